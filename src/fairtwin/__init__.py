@@ -1,0 +1,1 @@
+"""Causal fairness on tables."""

@@ -1,0 +1,1 @@
+"""Tables at the edge: checking, encoding, reading and writing them."""
