@@ -1,0 +1,119 @@
+"""Contradictions that show in the assumptions alone, before any table is seen."""
+
+from __future__ import annotations
+
+from itertools import combinations
+from typing import TYPE_CHECKING
+
+import networkx as nx
+
+from fairtwin.errors import AssumptionsError, listing
+
+if TYPE_CHECKING:
+    from fairtwin.assumptions.graph_text import Edge
+    from fairtwin.assumptions.stated import Assumptions
+
+
+def check(stated: Assumptions) -> None:
+    _check_roles(stated)
+    _check_unfair(stated)
+    _check_ignored(stated)
+    _check_tiers(stated)
+    _check_edges(stated)
+    _check_paths(stated)
+
+
+def _claimed_edges(stated: Assumptions) -> list[tuple[str, Edge]]:
+    """Each edge said to exist, with its field. Calling an edge unfair says that it exists."""
+    unfair = [edge for edge in stated.unfair or () if edge[1] != stated.target]
+    fields = {"graph": stated.graph or (), "required": stated.required, "unfair": unfair}
+    return [(field, edge) for field, edges in fields.items() for edge in edges]
+
+
+def _check_roles(stated: Assumptions) -> None:
+    if not stated.protected:
+        raise AssumptionsError("No column is protected. Name at least one, as in protected='sex'.")
+    roles = {
+        "protected": stated.protected,
+        "target": () if stated.target is None else (stated.target,),
+        "unaffected": stated.unaffected,
+        "allowed": stated.allowed,
+        "ignore": stated.ignore,
+    }
+    for first, second in combinations(roles, 2):
+        if both := [name for name in roles[first] if name in roles[second]]:
+            raise AssumptionsError(f"Both `{first}` and `{second}` name {listing(both)}. Give each column one role.")
+
+
+def _check_unfair(stated: Assumptions) -> None:
+    if stated.unfair is not None and stated.allowed:
+        raise AssumptionsError(
+            "Both `allowed` and `unfair` are stated. Name either the columns whose influence is accepted, "
+            "or the edges whose influence is not."
+        )
+    for cause, effect in stated.unfair or ():
+        if fault := _unfair_fault(stated, cause, effect):
+            raise AssumptionsError(f"The unfair edge {cause} -> {effect} {fault}")
+
+
+def _unfair_fault(stated: Assumptions, cause: str, effect: str) -> str | None:
+    if cause not in stated.protected:
+        return f"does not start at a protected column. Name the path's first edge, from {listing(stated.protected)}."
+    for field in ("protected", "unaffected", "ignore"):
+        if effect in getattr(stated, field):
+            return f"ends at a column named in `{field}`. Remove the edge, or take {effect!r} out of `{field}`."
+    graph = stated.graph or ()
+    placed = {name for edge in graph for name in edge}
+    if effect != stated.target and {cause, effect} <= placed and (cause, effect) not in graph + stated.required:
+        return "is not in the graph. Add it to `graph`, or remove it from `unfair`."
+    return None
+
+
+def _check_ignored(stated: Assumptions) -> None:
+    for field, names in [*_claimed_edges(stated), *(("tiers", tier) for tier in stated.tiers)]:
+        if used := [name for name in names if name in stated.ignore]:
+            raise AssumptionsError(f"`{field}` uses the ignored {listing(used)}. Remove it from `{field}` or `ignore`.")
+
+
+def _check_tiers(stated: Assumptions) -> None:
+    for earlier, later in combinations(stated.tiers, 2):
+        if both := [name for name in earlier if name in later]:
+            raise AssumptionsError(f"Two tiers hold {listing(both)}. Put each column in one tier.")
+        if stated.target in earlier:
+            raise AssumptionsError(
+                f"The target {stated.target!r} is in a tier before {listing(later)}, but the target comes last. "
+                "Move it to the last tier, or leave it out."
+            )
+
+
+def _check_edges(stated: Assumptions) -> None:
+    tier = {name: number for number, names in enumerate(stated.tiers, start=1) for name in names}
+    for field, (cause, effect) in _claimed_edges(stated):
+        edge = f"The edge {cause} -> {effect} in `{field}`"
+        if cause == stated.target:
+            raise AssumptionsError(
+                f"{edge} leaves the target, but the target comes last. Remove the edge, "
+                f"and put {effect!r} in `ignore` if the target causes it."
+            )
+        if (cause, effect) in stated.forbidden:
+            raise AssumptionsError(f"{edge} is also in `forbidden`. Remove it from one of them.")
+        if cause in tier and effect in tier and tier[cause] > tier[effect]:
+            raise AssumptionsError(
+                f"{edge} runs from tier {tier[cause]} back to tier {tier[effect]}. Change the edge or the tiers."
+            )
+
+
+def _check_paths(stated: Assumptions) -> None:
+    graph = nx.DiGraph([edge for _, edge in _claimed_edges(stated)])
+    graph.add_nodes_from(stated.protected)
+    if cycle := next(nx.simple_cycles(graph), None):
+        start = cycle.index(min(cycle))
+        shown = " -> ".join(cycle[start:] + cycle[: start + 1])
+        raise AssumptionsError(f"The edges form a cycle: {shown}. Remove or reverse one of them.")
+    for protected in stated.protected:
+        paths = nx.single_source_shortest_path(graph, protected)
+        if reached := [name for name in stated.unaffected if name in paths]:
+            raise AssumptionsError(
+                f"{reached[0]!r} is stated to be unaffected, but the edges say {' -> '.join(paths[reached[0]])}. "
+                "Remove an edge, or move the column to `allowed` if its influence is accepted."
+            )

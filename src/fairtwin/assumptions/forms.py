@@ -1,0 +1,139 @@
+"""The many forms in which assumptions may be given, each brought to one."""
+
+import math
+import os
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Set
+from pathlib import Path
+from typing import Any
+
+import networkx as nx
+import numpy as np
+
+from fairtwin.assumptions.graph_text import Edge, parse_edges
+from fairtwin.errors import AssumptionsError, listing, suggestion
+
+Name = str | int
+Names = Name | Iterable[Name]
+Edges = str | os.PathLike[str] | Iterable[str | Iterable[Name]]
+Level = str | int | float | bool
+Kind = str | tuple[Level, ...]
+
+KINDS = ("continuous", "ordered", "category", "count", "binary")
+
+
+class Kinds(Mapping[str, Kind]):
+    """A read-only mapping that, unlike `MappingProxyType`, can be hashed and pickled."""
+
+    def __init__(self, kinds: Mapping[str, Kind]) -> None:
+        self._kinds = dict(sorted(kinds.items()))
+
+    def __getitem__(self, column: str) -> Kind:
+        return self._kinds[column]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._kinds)
+
+    def __len__(self) -> int:
+        return len(self._kinds)
+
+    def __hash__(self) -> int:
+        return hash(tuple(self._kinds.items()))
+
+    def __repr__(self) -> str:
+        return repr(self._kinds)
+
+
+def as_name(given: object, field: str) -> str:
+    if isinstance(given, bool) or not isinstance(given, str | int | np.integer):
+        raise AssumptionsError(f"`{field}` holds {given!r} where one column belongs. Give a name or a position.")
+    return str(given)
+
+
+def as_names(given: object, field: str) -> tuple[str, ...]:
+    names = [as_name(item, field) for item in _items(given)]
+    # A set's order changes from one process to the next.
+    return tuple(sorted(names) if isinstance(given, set | frozenset) else dict.fromkeys(names))
+
+
+def as_tiers(given: object) -> tuple[tuple[str, ...], ...]:
+    if isinstance(given, set | frozenset):
+        raise AssumptionsError("`tiers` is a set, which has no order. Give a list, earliest tier first.")
+    return tuple(tier for item in _items(given) if (tier := as_names(item, "tiers")))
+
+
+def as_edges(given: object, field: str) -> tuple[Edge, ...]:
+    if isinstance(given, os.PathLike) or (isinstance(given, str) and names_a_file(given, Path())):
+        edges = parse_edges(read_text(Path(given)), str(given))
+    elif isinstance(given, nx.Graph):
+        edges = _graph_edges(given, field)
+    else:
+        edges = [edge for item in _items(given) for edge in _item_edges(item, field)]
+    return tuple(sorted(set(edges)))
+
+
+def as_kinds(given: object) -> Kinds:
+    if given is None:
+        return Kinds({})
+    if not isinstance(given, Mapping):
+        raise AssumptionsError(f"`kinds` is {given!r}. Give a mapping, such as {{'grade': ['low', 'high']}}.")
+    return Kinds({as_name(column, "kinds"): _kind(kind, column) for column, kind in given.items()})
+
+
+def as_level(given: Any, what: str) -> Level:
+    level = given.item() if isinstance(given, np.generic) else given
+    if not isinstance(level, str | int | float) or (isinstance(level, float) and not math.isfinite(level)):
+        raise AssumptionsError(f"{what} cannot be {given!r}. Give text, a finite number, or true or false.")
+    return level
+
+
+def names_a_file(text: str, folder: Path) -> bool:
+    """Whether `text` is a path. One that only looks like a path counts, so that the error says it is missing."""
+    exists = os.path.isfile(folder / text)  # noqa: PTH113  Path.is_file raises on text too long for a name.
+    has_graph_marks = any(mark in text for mark in ("->", "--", "<", "#", "\n", "{"))
+    return exists or (not has_graph_marks and any(mark in text for mark in "./\\"))
+
+
+def read_text(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise AssumptionsError(f"Cannot read {path}: it is not UTF-8 text. Save it as UTF-8.") from error
+    except (OSError, ValueError) as error:
+        raise AssumptionsError(f"Cannot read {path}: {getattr(error, 'strerror', error)}. Check the path.") from error
+
+
+def _items(given: object) -> list[object]:
+    if given is None:
+        return []
+    return list(given) if isinstance(given, Iterable) and not isinstance(given, str | bytes) else [given]
+
+
+def _graph_edges(graph: nx.Graph, field: str) -> list[Edge]:
+    if not graph.is_directed():
+        raise AssumptionsError(f"`{field}` is an undirected graph. Give a networkx.DiGraph, from cause to effect.")
+    return [(as_name(cause, field), as_name(effect, field)) for cause, effect in graph.edges()]
+
+
+def _item_edges(item: object, field: str) -> list[Edge]:
+    if isinstance(item, str):
+        return parse_edges(item, f"`{field}`")
+    ends = _items(item)
+    if len(ends) != 2 or isinstance(item, Set | Mapping):
+        raise AssumptionsError(f"`{field}` holds {item!r}, which is not an edge. Give (cause, effect) pairs.")
+    return [(as_name(ends[0], field), as_name(ends[1], field))]
+
+
+def _kind(given: object, column: object) -> Kind:
+    if isinstance(given, str):
+        if given not in KINDS:
+            raise AssumptionsError(f"{column!r} has the unknown kind {given!r}. {suggestion(given, KINDS)}")
+        return str(given)
+    if isinstance(given, set | frozenset | Mapping) or len(items := _items(given)) < 2:
+        raise AssumptionsError(
+            f"The kind of {column!r} is {given!r}. Give one of {listing(KINDS)}, or a list of its levels in order."
+        )
+    levels = tuple(as_level(level, f"A level of {column!r}") for level in items)
+    if repeated := [level for level, count in Counter(levels).items() if count > 1]:
+        raise AssumptionsError(f"The levels of {column!r} repeat {listing(repeated)}. List each level once.")
+    return levels

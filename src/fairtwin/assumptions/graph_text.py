@@ -1,0 +1,65 @@
+"""Graphs as text: `a -> b`, one statement to a line or between semicolons."""
+
+import re
+from collections.abc import Iterator
+from itertools import pairwise, product
+
+from fairtwin.errors import AssumptionsError
+
+Edge = tuple[str, str]
+
+# A quote only opens at the start of a name, so `mother's education` needs none.
+_TOKEN = re.compile(r"""\s*(?:(#.*)|(->|[,;]|"[^"]*"|'[^']*'|(?:(?!->)[^,;#])+))""")
+_MARKS = ("->", ",", ";")
+_REFUSED = {
+    r"[{}\[\]]|^//|\s//|/\*": "it looks like DOT or dagitty, which cannot be read. Write plain 'a -> b' lines",
+    r"<|>|--|-$": "only the arrow '->' can be honoured. Give the edge one direction, from cause to effect",
+    r"""^["']|\"""": "a quote is not closed, or does not surround a whole name. Mend it",
+}
+
+
+def parse_edges(text: str, source: str) -> list[Edge]:
+    """Read every edge in `text`; `source` says where it came from, for messages."""
+    edges = []
+    for number, line in enumerate(re.split(r"\r\n|\r|\n", text.removeprefix("\ufeff")), start=1):
+        where = f"Cannot read line {number} of {source}, {line.strip()[:120]!r}"
+        for statement in _split(_tokens(line, where), ";"):
+            edges += _chain(statement, where) if statement else []
+    return edges
+
+
+def as_text(edge: Edge) -> str | list[str]:
+    """An edge as people write it, or as a pair where a name would need quoting."""
+    plain = all(re.fullmatch(r"\w+([ .-]\w+)*", name) for name in edge)
+    return " -> ".join(edge) if plain else list(edge)
+
+
+def _tokens(line: str, where: str) -> list[str]:
+    tokens = [token.strip() for _, token in _TOKEN.findall(line) if token.strip()]
+    bare = [token for token in tokens if token not in _MARKS and not _is_quoted(token)]
+    for (pattern, reason), token in product(_REFUSED.items(), bare):
+        if re.search(pattern, token):
+            raise AssumptionsError(f"{where}: {reason}, or quote a name that holds such characters.")
+    return tokens
+
+
+def _is_quoted(token: str) -> bool:
+    return re.fullmatch(r""""[^"]*"|'[^']*'""", token) is not None
+
+
+def _split(tokens: list[str], mark: str) -> Iterator[list[str]]:
+    cuts = [-1, *(at for at, token in enumerate(tokens) if token == mark), len(tokens)]
+    return (tokens[start + 1 : end] for start, end in pairwise(cuts))
+
+
+def _chain(statement: list[str], where: str) -> list[Edge]:
+    if "->" not in statement:
+        raise AssumptionsError(f"{where}: it has no arrow. Write 'cause -> effect', or start a comment with '#'.")
+    links = [[_name(part, where) for part in _split(link, ",")] for link in _split(statement, "->")]
+    return [edge for causes, effects in pairwise(links) for edge in product(causes, effects)]
+
+
+def _name(tokens: list[str], where: str) -> str:
+    if len(tokens) != 1:
+        raise AssumptionsError(f"{where}: each side of an arrow or a comma needs one name. Write 'a, b -> c'.")
+    return tokens[0][1:-1] if _is_quoted(tokens[0]) else tokens[0]

@@ -1,0 +1,186 @@
+"""The `Assumptions` value, and its JSON and TOML forms."""
+
+import os
+import tomllib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, fields
+from itertools import chain
+from pathlib import Path
+from typing import Any, Self
+
+import tomli_w
+
+from fairtwin.assumptions import consistency, forms
+from fairtwin.assumptions.forms import Edges, Kind, Level, Name, Names
+from fairtwin.assumptions.graph_text import Edge, as_text
+from fairtwin.atomic import replacing
+from fairtwin.errors import AssumptionsError, suggestion
+
+FORMAT = 1
+_EDGE_FIELDS = ("graph", "unfair", "required", "forbidden")
+# For these, an empty value says something that None does not.
+_OPTIONAL_FIELDS = ("target", "graph", "unfair", "favourable")
+
+
+@dataclass(frozen=True, init=False, repr=False)
+class Assumptions:
+    """What you believe about a table. A column that is not placed counts as affected.
+
+    One name serves wherever a list does, and an integer names a column by position. Edges are
+    (cause, effect) pairs, a `networkx.DiGraph`, "a -> b" text, a list of such text, or a file of it.
+
+    Parameters
+    ----------
+    protected
+        The protected columns. Groups are their combinations.
+    target
+        The column to predict.
+    graph
+        The causal edges, if they are known.
+    unaffected
+        Columns that the protected ones cannot influence.
+    allowed
+        Columns whose influence is accepted, even where the group shaped them.
+    ignore
+        Columns to leave out, such as identifiers.
+    unfair
+        In place of `allowed`, the unfair edges out of protected columns. The direct edge to the
+        target is always unfair, so an empty list makes it the only one.
+    kinds
+        For any column: "continuous", "ordered", "category", "count", "binary", or its levels in order.
+    favourable
+        The good outcome.
+    tiers
+        Lists of columns, earliest first. No edge runs back to an earlier tier.
+    required, forbidden
+        Edges that a graph must have, and must not have.
+
+    Examples
+    --------
+    >>> Assumptions("sex", graph="sex -> income -> savings")
+    Assumptions(protected=('sex',), graph=(('income', 'savings'), ('sex', 'income')))
+    """
+
+    protected: tuple[str, ...]
+    target: str | None
+    graph: tuple[Edge, ...] | None
+    unaffected: tuple[str, ...]
+    allowed: tuple[str, ...]
+    ignore: tuple[str, ...]
+    unfair: tuple[Edge, ...] | None
+    kinds: Mapping[str, Kind]
+    favourable: Level | None
+    tiers: tuple[tuple[str, ...], ...]
+    required: tuple[Edge, ...]
+    forbidden: tuple[Edge, ...]
+
+    def __init__(
+        self,
+        protected: Names = (),
+        target: Name | None = None,
+        *,
+        graph: Edges | None = None,
+        unaffected: Names | None = (),
+        allowed: Names | None = (),
+        ignore: Names | None = (),
+        unfair: Edges | None = None,
+        kinds: Mapping[Any, str | Iterable[Level]] | None = None,
+        favourable: Level | None = None,
+        tiers: Iterable[Names] | None = (),
+        required: Edges | None = (),
+        forbidden: Edges | None = (),
+    ) -> None:
+        vars(self).update(  # Frozen, so plain assignment is closed.
+            protected=forms.as_names(protected, "protected"),
+            target=None if target is None else forms.as_name(target, "target"),
+            graph=None if graph is None else forms.as_edges(graph, "graph"),
+            unaffected=forms.as_names(unaffected, "unaffected"),
+            allowed=forms.as_names(allowed, "allowed"),
+            ignore=forms.as_names(ignore, "ignore"),
+            unfair=None if unfair is None else forms.as_edges(unfair, "unfair"),
+            kinds=forms.as_kinds(kinds),
+            favourable=None if favourable is None else forms.as_level(favourable, "`favourable`"),
+            tiers=forms.as_tiers(tiers),
+            required=forms.as_edges(required, "required"),
+            forbidden=forms.as_edges(forbidden, "forbidden"),
+        )
+        consistency.check(self)
+
+    def __repr__(self) -> str:
+        return f"Assumptions({', '.join(f'{name}={getattr(self, name)!r}' for name in self._stated_fields())})"
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """Every column that is mentioned, once: the protected ones, the target, then the rest."""
+        target = () if self.target is None else (self.target,)
+        edges = [edge for name in _EDGE_FIELDS for edge in getattr(self, name) or ()]
+        roles = (self.protected, target, self.unaffected, self.allowed, self.ignore)
+        return tuple(dict.fromkeys(chain(*roles, *edges, *self.tiers, self.kinds)))
+
+    def to_dict(self) -> dict[str, Any]:
+        """Every field, as plain JSON values."""
+        return {field.name: _plain(getattr(self, field.name)) for field in fields(self)}
+
+    @classmethod
+    def from_dict(cls, entries: Mapping[str, Any]) -> Self:
+        """The inverse of `to_dict`. It opens no file, as the entries may come from someone else's model."""
+        return cls._from_entries(entries, folder=None)
+
+    def to_toml(self) -> str:
+        entries = {name: _plain(getattr(self, name)) for name in self._stated_fields()}
+        edges = {name: [as_text(edge) for edge in getattr(self, name)] for name in _EDGE_FIELDS if name in entries}
+        return tomli_w.dumps({"format": FORMAT} | entries | edges)
+
+    @classmethod
+    def from_toml(cls, text: str) -> Self:
+        return cls._from_entries(_parse_toml(text, "the assumptions"), Path())
+
+    def write(self, path: str | os.PathLike[str]) -> None:
+        with replacing(path) as scratch:
+            scratch.write_text(self.to_toml(), encoding="utf-8")
+
+    @classmethod
+    def read(cls, path: str | os.PathLike[str]) -> Self:
+        """Read a TOML file. A graph file that it names is looked for beside it."""
+        file = Path(path)
+        return cls._from_entries(_parse_toml(forms.read_text(file), str(file)), file.parent)
+
+    @classmethod
+    def _from_entries(cls, entries: Mapping[str, Any], folder: Path | None) -> Self:
+        given = dict(entries)
+        _check_format(given.pop("format", FORMAT))
+        known = [field.name for field in fields(cls)]
+        for key, value in given.items():
+            if key not in known:
+                raise AssumptionsError(f"The assumptions have the unknown key {key!r}. {suggestion(str(key), known)}")
+            if key in _EDGE_FIELDS and isinstance(value, str):
+                given[key] = folder / value if folder and forms.names_a_file(value, folder) else [value]
+        return cls(**given)
+
+    def _stated_fields(self) -> list[str]:
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        return [name for name, value in values.items() if value or (name in _OPTIONAL_FIELDS and value is not None)]
+
+
+def _plain(value: object) -> Any:
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    return [_plain(item) for item in value] if isinstance(value, tuple) else value
+
+
+def _parse_toml(text: str, source: str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text.removeprefix("\ufeff"))
+    except tomllib.TOMLDecodeError as error:
+        raise AssumptionsError(
+            f'Cannot read {source} as TOML: {error}. Write entries like protected = ["sex"].'
+        ) from error
+
+
+def _check_format(number: object) -> None:
+    if type(number) is not int or number < 1:
+        raise AssumptionsError(f"`format` is {number!r}. Write format = {FORMAT}, or leave it out.")
+    if number > FORMAT:
+        raise AssumptionsError(
+            f"The assumptions are in format {number}, and this fairtwin reads format {FORMAT}. Upgrade fairtwin."
+        )
