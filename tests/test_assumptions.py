@@ -170,8 +170,8 @@ def assumptions(draw):
         "required": st.just([(s, a)]),
         "forbidden": st.just([(u, b)]),
     }
-    paths = draw(st.sampled_from([{}, {"allowed": b}, {"unfair": []}, {"unfair": [(s, y)]}]))
-    return Assumptions(s, **draw(st.fixed_dictionaries({}, optional=options)), **paths)
+    paths = draw(st.sampled_from([{}, {"allowed": b}, {"unfair": []}, {"unfair": [(s, y)], "target": y}]))
+    return Assumptions(s, **draw(st.fixed_dictionaries({}, optional=options)) | paths)
 
 
 @seeded
