@@ -1,0 +1,16 @@
+"""Simulations whose true twins are known, and public data sets."""
+
+from fairtwin.datasets.public import Dataset, load_adult, load_adult_binary, load_law_school, load_movielens
+from fairtwin.datasets.simulation import SIMULATIONS, Simulation, make_loans, simulate
+
+__all__ = [
+    "SIMULATIONS",
+    "Dataset",
+    "Simulation",
+    "load_adult",
+    "load_adult_binary",
+    "load_law_school",
+    "load_movielens",
+    "make_loans",
+    "simulate",
+]
