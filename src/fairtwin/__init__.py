@@ -1,1 +1,53 @@
-"""Causal fairness on tables."""
+"""Causal fairness on tables: twins, fair models and audits."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from fairtwin.assumptions import Assumptions as Assumptions
+    from fairtwin.causal.mechanisms.supplied import AdditiveNoise as AdditiveNoise
+    from fairtwin.causal.mechanisms.supplied import Equation as Equation
+    from fairtwin.causal.model import CausalModel as CausalModel
+    from fairtwin.errors import AssumptionsError as AssumptionsError
+    from fairtwin.errors import DataError as DataError
+    from fairtwin.errors import FairtwinError as FairtwinError
+    from fairtwin.errors import ModelFileError as ModelFileError
+    from fairtwin.errors import Notice as Notice
+    from fairtwin.estimators.predictors import FairClassifier as FairClassifier
+    from fairtwin.estimators.predictors import FairRegressor as FairRegressor
+    from fairtwin.estimators.transformer import FairRepresentation as FairRepresentation
+    from fairtwin.storage import load as load
+    from fairtwin.storage import save as save
+
+__version__ = "0.1.0"
+
+# Names are imported on first use, so that the command line's help needs no numeric library.
+_HOMES = {
+    "AdditiveNoise": "causal.mechanisms.supplied",
+    "Assumptions": "assumptions",
+    "AssumptionsError": "errors",
+    "CausalModel": "causal.model",
+    "DataError": "errors",
+    "Equation": "causal.mechanisms.supplied",
+    "FairClassifier": "estimators.predictors",
+    "FairRegressor": "estimators.predictors",
+    "FairRepresentation": "estimators.transformer",
+    "FairtwinError": "errors",
+    "ModelFileError": "errors",
+    "Notice": "errors",
+    "load": "storage",
+    "save": "storage",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name == "datasets":
+        return import_module("fairtwin.datasets")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'fairtwin' has no attribute {name!r}")
+    return getattr(import_module(f"fairtwin.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "datasets"]

@@ -1,0 +1,30 @@
+"""Array types, and the few array operations that several layers share."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.floating]
+Integers = NDArray[np.integer]
+Flags = NDArray[np.bool_]
+
+
+def interpolate(at: Floats, xs: Floats, ys: Floats) -> Floats:
+    """The piecewise-linear curve through (xs, ys), continued in a straight line at both ends."""
+    left, right = (ys[1] - ys[0]) / (xs[1] - xs[0]), (ys[-1] - ys[-2]) / (xs[-1] - xs[-2])
+    return np.interp(at, xs, ys) + left * np.minimum(at - xs[0], 0) + right * np.maximum(at - xs[-1], 0)
+
+
+def differs(first: Floats, second: Floats) -> Flags:
+    """Where two arrays differ; a missing cell equals a missing cell."""
+    return (first != second) & ~(np.isnan(first) & np.isnan(second))
+
+
+def heaps(counts: Integers) -> Flags:
+    """Which distinct values hold a mass of their own, as zero does in a column of bonuses."""
+    return counts >= max(0.01 * counts.sum(), 5, 8 * float(np.median(counts)))
+
+
+def is_discrete(counts: Integers) -> bool:
+    """Whether distinct values with these counts are a set of levels, and not a continuum."""
+    levels, rows = len(counts), int(counts.sum())
+    return levels <= 2 or (levels <= 200 and 3 * levels <= rows and (counts == 1).sum() <= 0.1 * rows)

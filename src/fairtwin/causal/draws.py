@@ -1,0 +1,45 @@
+"""Uniform numbers for drawing noise, of shape (rows, draws, dimensions)."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from scipy.stats import qmc
+
+from fairtwin.arrays import Floats
+
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+
+
+def shared_draws(draws: int, dimensions: int, seed: int) -> Floats:
+    """One set of draws for all rows: in each dimension, the midpoints of `draws` equal strata.
+
+    A Sobol' sequence pairs the strata across dimensions, so that pairs of columns are evenly covered too.
+    """
+    if dimensions == 0:
+        return np.empty((1, 1, 0))
+    points = qmc.Sobol(dimensions, seed=seed).random_base2((draws - 1).bit_length())[:draws]
+    return (points.argsort(axis=0).argsort(axis=0)[None] + 0.5) / draws
+
+
+def free_draws(rng: np.random.Generator, rows: int, draws: int, dimensions: int) -> Floats:
+    """Independent rows, each with its draws stratified."""
+    draws = draws if dimensions else 1
+    strata = rng.permuted(np.broadcast_to(np.arange(draws)[:, None], (rows, draws, dimensions)), axis=1)
+    return np.clip((strata + rng.random(strata.shape)) / draws, 1e-12, 1 - 1e-12)
+
+
+def row_draws(rows: Mapping[str, Floats], draws: int, dimensions: int, seed: int) -> Floats:
+    """Draws that depend on a row's values and the seed alone, and so not on its batch."""
+    state = np.full((1, 1), seed, dtype=np.uint64)
+    for name in sorted(rows):
+        values = np.where(np.isnan(rows[name]), np.inf, rows[name] + 0.0)  # one bit pattern for NaN, one for zero
+        state = _mix(state + _GOLDEN) ^ values.view(np.uint64)
+    counter = np.arange(1, draws * dimensions + 1, dtype=np.uint64).reshape(draws, dimensions)
+    return ((_mix(_mix(state)[..., None] + counter * _GOLDEN) >> np.uint64(12)) + 0.5) / 2.0**52
+
+
+def _mix(state: np.ndarray) -> np.ndarray:
+    """SplitMix64's finaliser."""
+    state = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    state = (state ^ (state >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return state ^ (state >> np.uint64(31))

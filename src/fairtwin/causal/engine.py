@@ -1,0 +1,91 @@
+"""Abduction, action and prediction on encoded rows."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from fairtwin.arrays import Floats, differs
+from fairtwin.causal.mechanisms.base import Mechanism
+from fairtwin.causal.structure import Structure
+from fairtwin.regression.axes import Rows
+
+Noise = Mapping[str, Floats]
+
+
+class TwinSource(Protocol):
+    """What the methods and the audit need of a fitted causal model."""
+
+    @property
+    def structure(self) -> Structure: ...
+
+    @property
+    def uniforms(self) -> int:
+        """How many uniform numbers one draw of a row's noise takes; 0 if the row fixes its noise."""
+
+    def abduct(self, rows: Rows, uniforms: Floats, known: Noise | None = None) -> Noise:
+        """Each row's noise where it is not `known`, given uniforms that broadcast to (rows, draws, self.uniforms)."""
+
+    def twin(self, rows: Rows, noise: Noise, group: Mapping[str, Floats]) -> Rows:
+        """The rows with this noise, had their protected columns been `group`."""
+
+    def unfair_noise(self, noise: Noise) -> Noise:
+        """The part of the noise that a fair representation may hold, on a scale that suits a learner."""
+
+
+def own_key(protected: str) -> str:
+    """Where a twin keeps the person's own group, for the edges that are not unfair."""
+    return f"\0{protected}"
+
+
+@dataclass(frozen=True, eq=False)
+class Engine:
+    """A structural causal model, with a mechanism for each column that can change."""
+
+    structure: Structure
+    mechanisms: Mapping[str, Mechanism]
+
+    @property
+    def uniforms(self) -> int:
+        return sum(self.mechanisms[name].uniforms for name in self._moving())
+
+    def abduct(self, rows: Rows, uniforms: Floats, known: Noise | None = None) -> Noise:
+        noise, start = {}, 0
+        for name in self._moving():
+            mechanism = self.mechanisms[name]
+            mine, start = uniforms[..., start : start + mechanism.uniforms], start + mechanism.uniforms
+            if known and name in known:
+                noise[name] = known[name]
+            elif name in rows:
+                noise[name] = mechanism.abduct(self.inputs(name, rows), rows[name], mine)
+        return noise
+
+    def twin(self, rows: Rows, noise: Noise, group: Mapping[str, Floats]) -> Rows:
+        own = {own_key(p): rows.get(own_key(p), rows[p]) for p, _ in self.structure.own_group_edges}
+        twin = rows.replace(own | dict(group))
+        changed = {name: differs(rows[name], values) for name, values in group.items()}
+        for name in noise:
+            causes = [p for p in self.structure.parents[name] if p in changed and not self.structure.keeps_own(p, name)]
+            moved = np.zeros((1, 1), dtype=bool)
+            for parent in causes:
+                moved = moved | changed[parent]
+            if moved.any():
+                # Where no cause changed, the value is copied and not replayed, so it is exact.
+                values = self.mechanisms[name].replay(self.inputs(name, twin), noise[name])
+                values = values if moved.all() else np.where(moved, values, rows[name])
+                twin, changed[name] = twin.replace({name: values}), differs(values, rows[name])
+        return twin
+
+    def unfair_noise(self, noise: Noise) -> Noise:
+        # A column that keeps some of the group's influence, together with its own noise, reveals the group.
+        keeping = {effect for _, effect in self.structure.own_group_edges}
+        return {name: self.mechanisms[name].features(noise[name]) for name in noise if name not in keeping}
+
+    def inputs(self, name: str, rows: Rows) -> Rows:
+        """The rows as the mechanism of `name` sees them."""
+        own = {p: rows[own_key(p)] for p, to in self.structure.own_group_edges if to == name and own_key(p) in rows}
+        return rows.replace(own) if own else rows
+
+    def _moving(self) -> list[str]:
+        return [name for name in self.structure.moving if name in self.mechanisms]

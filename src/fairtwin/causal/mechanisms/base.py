@@ -1,0 +1,63 @@
+"""What every mechanism can do."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from fairtwin.arrays import Floats, Integers
+from fairtwin.regression.axes import Rows
+
+
+class Mechanism(Protocol):
+    """A fitted equation `value = f(parents, noise)` for one column.
+
+    Values broadcast to (rows, draws), with NaN for a missing cell. Noise has one more axis.
+    """
+
+    @property
+    def uniforms(self) -> int:
+        """How many uniform numbers one draw of the noise takes; 0 if a value fixes its noise."""
+
+    def abduct(self, parents: Rows, values: Floats, uniforms: Floats) -> Floats:
+        """The noise behind `values`, or a draw from its posterior."""
+
+    def replay(self, parents: Rows, noise: Floats) -> Floats:
+        """The values that this noise gives under these parents."""
+
+    def features(self, noise: Floats) -> Floats:
+        """The noise on a scale that suits a learner."""
+
+
+@dataclass(frozen=True)
+class Constant:
+    """A column that never varied in training, so that nothing is known to move it."""
+
+    value: float
+
+    @property
+    def uniforms(self) -> int:
+        return 0
+
+    def abduct(self, parents: Rows, values: Floats, uniforms: Floats) -> Floats:
+        return (np.nan_to_num(values, nan=self.value) if uniforms.shape[-1] else values)[..., None]
+
+    def replay(self, parents: Rows, noise: Floats) -> Floats:
+        return noise[..., 0]
+
+    def features(self, noise: Floats) -> Floats:
+        return noise[..., :0]
+
+
+def by_group(curve: Callable[[Floats, int], Floats], values: Floats, groups: Integers) -> Floats:
+    """Apply `curve(values, group)` to the rows of each group."""
+    present = np.unique(groups)
+    if len(present) == 1:
+        return curve(values, int(present[0]))
+    values, groups = np.broadcast_arrays(values, groups)
+    result = np.empty(values.shape)
+    for group in present:
+        mine = groups[:, 0] == group
+        result[mine] = curve(values[mine], int(group))
+    return result

@@ -1,0 +1,68 @@
+"""Unordered categories: the level with the largest logit plus Gumbel noise wins."""
+
+from dataclasses import dataclass
+from math import prod
+
+import numpy as np
+
+from fairtwin.arrays import Floats, Integers
+from fairtwin.regression.axes import Axis, Rows
+from fairtwin.regression.design import Design, cells
+from fairtwin.regression.multinomial import fit_multinomial
+from fairtwin.regression.surface import Surface
+
+MOST_CLASSES = 24
+
+
+@dataclass(frozen=True, eq=False)
+class GumbelMax:
+    """`value = argmax over levels of chance(level | parents) / noise[level]`, with standard exponential noise.
+
+    Minus the logarithm of that noise is Gumbel, so this is the Gumbel-max rule without logarithms.
+    Beyond the commonest levels, the rest share one class of the regression, and split it by
+    their frequency in the group.
+    """
+
+    levels: Floats
+    logits: Surface
+    classes: Integers  # the regression's class for each level
+    group_axes: tuple[Axis, ...]
+    within: Floats  # (groups, levels): each level's share of its class
+
+    @property
+    def uniforms(self) -> int:
+        return len(self.levels) + 1
+
+    def abduct(self, parents: Rows, values: Floats, uniforms: Floats) -> Floats:
+        # A race in which level k finishes at noise[k] / chance[k]. The winner's time is exponential
+        # whoever wins, and each loser then still has an exponential time to run.
+        chance, waits = self._odds(parents), -np.log(uniforms)
+        chance = chance / chance.sum(axis=-1, keepdims=True)
+        winner = values[..., None] == self.levels
+        seen = winner.any(axis=-1, keepdims=True)  # an unseen level says nothing of the noise
+        return (seen * chance) * waits[..., :1] + waits[..., 1:] * ~winner
+
+    def replay(self, parents: Rows, noise: Floats) -> Floats:
+        return self.levels[(noise / self._odds(parents)).argmin(axis=-1)]
+
+    def features(self, noise: Floats) -> Floats:
+        return -np.log(np.maximum(noise, 1e-12)) if len(self.levels) <= MOST_CLASSES else noise[..., :0]
+
+    def _odds(self, parents: Rows) -> Floats:
+        odds = np.exp(np.clip(self.logits.outputs(parents), -200, 200))
+        if len(self.levels) <= MOST_CLASSES:
+            return odds
+        return odds[..., self.classes] * self.within[cells(parents, self.group_axes)]
+
+
+def fit_gumbel_max(design: Design, values: Floats) -> GumbelMax:
+    levels, level, counts = np.unique(values, return_inverse=True, return_counts=True)
+    classes = np.arange(len(levels))
+    if len(levels) > MOST_CLASSES:
+        classes = np.minimum(np.argsort(np.argsort(-counts, kind="stable")), MOST_CLASSES - 1)
+    logits = fit_multinomial(design, classes[level], int(classes.max()) + 1, np.ones(len(values)))
+    by_group = np.zeros((prod(axis.size for axis in design.group_axes), len(levels)))
+    np.add.at(by_group, (design.groups(), level), 1)
+    by_group += counts / counts.mean()  # about one row a level, at the pooled frequencies
+    within = by_group / (by_group @ (classes[:, None] == classes))
+    return GumbelMax(levels, logits, classes, design.group_axes, within)

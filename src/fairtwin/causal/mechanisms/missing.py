@@ -1,0 +1,36 @@
+"""Number columns with missing cells: being missing has a mechanism of its own."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fairtwin.arrays import Floats
+from fairtwin.causal.mechanisms.base import Mechanism
+from fairtwin.regression.axes import Rows
+
+
+@dataclass(frozen=True, eq=False)
+class WithMissing:
+    """A yes/no mechanism says whether the cell is missing, and another gives its value if not.
+
+    Where a person's cell is missing and their twin's is not, the value's noise comes from its prior.
+    """
+
+    missing: Mechanism
+    value: Mechanism
+
+    @property
+    def uniforms(self) -> int:
+        return 2
+
+    def abduct(self, parents: Rows, values: Floats, uniforms: Floats) -> Floats:
+        missing = self.missing.abduct(parents, np.isnan(values).astype(float), uniforms[..., :1])
+        value = self.value.abduct(parents, values, uniforms[..., 1:])
+        return np.concatenate(np.broadcast_arrays(missing, value), axis=-1)
+
+    def replay(self, parents: Rows, noise: Floats) -> Floats:
+        missing = self.missing.replay(parents, noise[..., :1])
+        return np.where(missing > 0, np.nan, self.value.replay(parents, noise[..., 1:]))
+
+    def features(self, noise: Floats) -> Floats:
+        return noise

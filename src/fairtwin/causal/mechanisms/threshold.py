@@ -1,0 +1,197 @@
+"""Ordered, yes/no and count columns, and those with heaps: the rank is known only to an interval."""
+
+from dataclasses import dataclass
+from math import prod
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from fairtwin.arrays import Floats, Integers, heaps, interpolate, is_discrete
+from fairtwin.causal.mechanisms.base import by_group
+from fairtwin.causal.mechanisms.continuous import boost_residual, spread_of
+from fairtwin.regression.additive import Additive
+from fairtwin.regression.axes import Axis, Rows
+from fairtwin.regression.design import Design, cells
+from fairtwin.regression.surface import Surface
+
+_FAR = 40.0  # standard deviations that stand for infinity
+_BAND_EDGES = ndtr(np.linspace(-3.2, 3.2, 33))
+LEAST_GROUP = 50
+
+
+@dataclass(frozen=True, eq=False)
+class LatentThreshold:
+    """`latent = location(parents) + exp(log_spread(parents)) * noise`, with standard normal noise.
+
+    Band k holds the latent values from `cuts[group, k]` to `cuts[group, k + 1]`, and maps them
+    linearly onto `low[k]` to `high[k]`. For a level or a heap these two are equal, so the value
+    fixes the noise only to an interval.
+    """
+
+    low: Floats
+    high: Floats
+    location: Surface
+    log_spread: Surface
+    group_axes: tuple[Axis, ...]
+    cuts: Floats  # (groups, bands + 1)
+
+    @property
+    def uniforms(self) -> int:
+        return 1
+
+    def abduct(self, parents: Rows, values: Floats, uniforms: Floats) -> Floats:
+        band, groups = _bands(self.low, self.high, values), cells(parents, self.group_axes)
+        start, end, width = self.cuts[groups, band], self.cuts[groups, band + 1], (self.high - self.low)[band]
+        point = start + (end - start) * (values - self.low[band]) / np.where(width > 0, width, 1)
+        unknown = np.isnan(values)
+        start = np.where(unknown | ((band == 0) & (width == 0)), -np.inf, np.where(width > 0, point, start))
+        end = np.where(unknown | ((band == len(self.low) - 1) & (width == 0)), np.inf, np.where(width > 0, point, end))
+        location, spread = self.location(parents), spread_of(self.log_spread(parents))
+        return truncated_normal((start - location) / spread, (end - location) / spread, uniforms[..., 0])[..., None]
+
+    def replay(self, parents: Rows, noise: Floats) -> Floats:
+        latent = self.location(parents) + spread_of(self.log_spread(parents)) * noise[..., 0]
+        return by_group(self._values, latent, cells(parents, self.group_axes))
+
+    def features(self, noise: Floats) -> Floats:
+        return noise
+
+    def _values(self, latent: Floats, group: int) -> Floats:
+        if np.array_equal(self.low, self.high):
+            return self.low[np.searchsorted(self.cuts[group, 1:-1], latent)]
+        return interpolate(latent, np.repeat(self.cuts[group], 2)[1:-1], np.column_stack([self.low, self.high]).ravel())
+
+
+def truncated_normal(start: Floats, end: Floats, uniform: Floats) -> Floats:
+    """The `uniform` quantile of a standard normal that is held between `start` and `end`."""
+    start, end = np.clip(start, -_FAR, _FAR), np.clip(end, -_FAR, _FAR)
+    sign = np.where(start + end > 0, -1.0, 1.0)  # work in the lower tail, where ndtr keeps its precision
+    first, last = ndtr(sign * start), ndtr(sign * end)
+    return np.clip(sign * ndtri(first + uniform * (last - first)), start, end)
+
+
+def fit_latent_threshold(design: Design, values: Floats, seed: int, *, levels: bool = False) -> LatentThreshold:
+    """Fit by turns: location and spread by likelihood, and the cuts so that each band has its observed share.
+
+    With `levels`, every distinct value is a band, however many there are.
+    """
+    low, high = _make_bands(values, levels)
+    fit = _Fit(design, _bands(low, high, values), len(low))
+    for search in (False, False, True, False, True, False):
+        fit.move(search=search)
+    if fit.cut_by_group():
+        fit.move(search=True)
+    trees = boost_residual(design, *fit.derivatives()[:2], seed)
+    if trees:
+        fit.offset = trees(design.rows).ravel()
+        fit.move(search=False)
+    fit.cut_by_group()
+    return LatentThreshold(
+        low, high, fit.location.surface(trees), fit.log_spread.surface(), design.group_axes, fit.cuts
+    )
+
+
+def _make_bands(values: Floats, levels: bool) -> tuple[Floats, Floats]:
+    """A band for each level or heap, and the continuum between them cut at evenly spaced normal scores."""
+    distinct, counts = np.unique(values, return_counts=True)
+    if levels or is_discrete(counts):
+        return distinct, distinct
+    heaped = heaps(counts)
+    edges = _BAND_EDGES[:: 1 if len(values) > 4000 else 2]
+    edges = edges[np.minimum(edges, 1 - edges) * len(values) >= 5]
+    stretch = np.searchsorted(edges, (np.cumsum(counts) - counts / 2) / len(values))
+    first = np.flatnonzero(np.concatenate([[True], (np.diff(stretch) > 0) | heaped[1:] | heaped[:-1]]))
+    low, high = distinct[first], distinct[np.append(first[1:], len(distinct)) - 1]
+    joined = np.flatnonzero(~heaped[first[1:]] & ~heaped[first[:-1]])
+    high[joined] = low[joined + 1] = (high[joined] + low[joined + 1]) / 2
+    return low, high
+
+
+def _bands(low: Floats, high: Floats, values: Floats) -> Integers:
+    return np.searchsorted((high[:-1] + low[1:]) / 2, values)
+
+
+class _Fit:
+    def __init__(self, design: Design, band: Integers, bands: int) -> None:
+        self.band, self.bands, self.groups = band, bands, design.groups()
+        self.location = Additive(design, most_variance=30)
+        self.log_spread = Additive(design, keep_plain=False, pairs=False, most_variance=1)
+        self.offset: Floats | float = 0.0
+        self.own_weight = np.zeros(prod(axis.size for axis in design.group_axes))
+        self.cuts = np.zeros((len(self.own_weight), bands + 1))
+        self._place_cuts()
+
+    def move(self, *, search: bool) -> None:
+        self.location.step(*self.derivatives()[:2], search=search)
+        if self.bands > 2:  # two bands cannot tell spread from location
+            self.log_spread.step(*self.derivatives()[2:], search=search)
+            self._place_cuts()
+
+    def derivatives(self) -> tuple[Floats, Floats, Floats, Floats]:
+        """The log likelihood's gradient and curvature in the location, then in the log spread."""
+        location, spread = self._latent()
+        cuts = self.cuts.copy()
+        cuts[:, 0], cuts[:, -1] = -np.inf, np.inf
+        a = np.clip((cuts[self.groups, self.band] - location) / spread, -_FAR, 7)
+        b = np.clip((cuts[self.groups, self.band + 1] - location) / spread, -7, _FAR)
+        chance = np.maximum(np.where(a + b > 0, ndtr(-a) - ndtr(-b), ndtr(b) - ndtr(a)), 1e-300)
+        at_a, at_b = (np.exp(-(end**2) / 2) / np.sqrt(2 * np.pi) / chance for end in (a, b))
+        first, second = at_a - at_b, a * at_a - b * at_b
+        curvature = np.clip(second**2 + second - (a * a * a * at_a - b * b * b * at_b), 0, 100)
+        steadied = (curvature + curvature.mean()) / 2 + 1e-6
+        return first / spread, np.clip(first**2 - second, 1e-4, 1) / spread**2, second, steadied
+
+    def cut_by_group(self) -> bool:
+        """Give a group cuts of its own, as far as its counts depart from those that the shared cuts predict."""
+        if self.bands > 2:
+            self.own_weight[:] = 0
+            self._place_cuts()
+            for group, size in enumerate(np.bincount(self.groups)):
+                if LEAST_GROUP <= size < len(self.band):
+                    self.own_weight[group] = self._departure(self.groups == group, self.cuts[group])
+            self._place_cuts()
+        return bool(self.own_weight.any())
+
+    def _departure(self, mine: np.ndarray, cuts: Floats) -> float:
+        size = mine.sum()
+        expected = size * np.diff(np.interp(cuts[1:-1], *self._marginal(mine)), prepend=0, append=1)
+        observed = np.bincount(self.band[mine], minlength=self.bands)
+        pool = (np.cumsum(expected) - expected / 2) // max(size / 25, 10)
+        expected, observed = (np.bincount(np.unique(pool, return_inverse=True)[1], c) for c in (expected, observed))
+        statistic = np.sum((observed - expected) ** 2 / (expected + 1)) / (1 - mine.mean())
+        freedom = max(len(expected) - 2, 1)
+        return float(1 - freedom / statistic) if statistic > freedom + 3.5 * np.sqrt(2 * freedom) + 2 else 0.0
+
+    def _place_cuts(self) -> None:
+        everyone = np.ones(len(self.band), dtype=bool)
+        grid, share = self._marginal(everyone)
+        pooled = np.interp(ndtri(self._shares(everyone)), ndtri(share), grid)
+        self.cuts[:] = pooled
+        for group in np.flatnonzero(self.own_weight):
+            mine, weight = self.groups == group, min(self.own_weight[group], 0.995)
+            grid, share = self._marginal(mine)
+            wanted = weight * self._shares(mine) + (1 - weight) * np.interp(pooled, grid, share)
+            self.cuts[group] = np.interp(ndtri(wanted), ndtri(share), grid)
+        self.cuts += 1e-7 * np.arange(self.bands + 1)
+
+    def _shares(self, mine: np.ndarray) -> Floats:
+        """The share of these rows below each cut; the outer cuts lie a quarter of a row inside 0 and 1."""
+        below = np.concatenate([[0], np.cumsum(np.bincount(self.band[mine], minlength=self.bands))])
+        return np.clip(below, 0.25, below[-1] - 0.25) / below[-1]
+
+    def _marginal(self, mine: np.ndarray) -> tuple[Floats, Floats]:
+        """A grid of latent values, and the share of these rows that the model puts below each."""
+        location, spread = (part[mine] for part in self._latent())
+        cell = _coarse(location, 100) * 5 + _coarse(spread, 5)
+        counts = np.bincount(cell)
+        location, spread = (np.bincount(cell, part)[counts > 0] / counts[counts > 0] for part in (location, spread))
+        grid = np.linspace((location - 5 * spread).min(), (location + 5 * spread).max(), 300)
+        share = ndtr((grid[:, None] - location) / spread) @ counts[counts > 0] / counts.sum()
+        return grid, np.clip(share, 1e-15, 1 - 1e-15)
+
+    def _latent(self) -> tuple[Floats, Floats]:
+        return self.location.values + self.offset, spread_of(self.log_spread.values)
+
+
+def _coarse(values: Floats, steps: int) -> Integers:
+    return ((values - values.min()) * ((steps - 1e-3) / (np.ptp(values) + 1e-9))).astype(np.intp)

@@ -1,0 +1,163 @@
+"""`CausalModel`: twins of the rows of an ordinary table."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+import narwhals as nw
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from fairtwin.arrays import Floats
+from fairtwin.assumptions import Assumptions
+from fairtwin.causal.draws import row_draws
+from fairtwin.causal.engine import Engine, TwinSource
+from fairtwin.causal.fitting import Recipe, design_of, fit_engine, structure_of
+from fairtwin.errors import AssumptionsError, DataError, suggestion
+from fairtwin.regression.axes import Rows
+from fairtwin.regression.design import Design
+from fairtwin.running import batches, check_count, seed_of, serial_algebra
+from fairtwin.tables import frames
+from fairtwin.tables.groups import count_groups
+from fairtwin.tables.schema import Schema, Table, infer_schema
+from fairtwin.tables.target import aligned
+
+
+def require_assumptions(assumptions: object) -> Assumptions:
+    if not isinstance(assumptions, Assumptions):
+        raise AssumptionsError(f'Expected fairtwin.Assumptions(protected="...", ...), and got {assumptions!r}.')
+    return assumptions
+
+
+class CausalModel(BaseEstimator):
+    """A causal model of a table, with one mechanism for each affected column.
+
+    Parameters
+    ----------
+    assumptions
+        What you believe about the table. It may be left out when this model is given to an
+        estimator as `causal_model`.
+    mechanisms
+        An `Equation` or `AdditiveNoise` for any column, in place of its default mechanism.
+    random_state
+        Seeds the fit and the draws of discrete noise.
+
+    Examples
+    --------
+    >>> from fairtwin.datasets import make_loans
+    >>> loans = make_loans(2000)
+    >>> twins = CausalModel(loans.assumptions).fit(loans.X).twins(loans.X, {"sex": "male"})
+    >>> bool((twins["age"] == loans.X["age"]).all())
+    True
+    """
+
+    def __init__(
+        self,
+        assumptions: Assumptions | None = None,
+        *,
+        mechanisms: Mapping[str, Recipe] | None = None,
+        random_state: int | None = 0,
+    ) -> None:
+        self.assumptions = assumptions
+        self.mechanisms = mechanisms
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Fit the mechanisms. The target is modelled too, if it is given as `y` or is a column of `X`."""
+        stated = require_assumptions(self.assumptions)
+        X = _with_target(X, y, stated)
+        table = infer_schema(X, stated).encode(X)
+        self.groups_, self.seed_ = count_groups(table), seed_of(self.random_state)
+        with serial_algebra():
+            self.engine_ = self.fit_source(stated, table, design_of(table), self.seed_)
+        self.schema_ = table.schema
+        return self
+
+    def fit_source(self, stated: Assumptions, table: Table, design: Design, seed: int) -> TwinSource:
+        """Fit on a table that is already encoded; estimators and the audit call this."""
+        structure, recipes = structure_of(stated, table.schema, design), dict(self.mechanisms or {})
+        for name, recipe in recipes.items():
+            if name not in structure.parents and name != stated.target:
+                hint = suggestion(name, structure.parents)
+                raise AssumptionsError(f"A mechanism is given for {name!r}, which is not an affected column. {hint}")
+            if isinstance(recipe, BaseEstimator) or not hasattr(recipe, "fit"):
+                raise AssumptionsError(
+                    f"Wrap the mechanism of {name!r} in fairtwin.Equation or fairtwin.AdditiveNoise."
+                )
+        return fit_engine(structure, table.schema, design, recipes, seed)
+
+    def twins(
+        self, X: Any, group: Any, *, y: Any = None, draws: int = 1, noise: Mapping[str, Any] | None = None
+    ) -> Any:
+        """Each row, had the person belonged to `group`.
+
+        Parameters
+        ----------
+        X
+            The rows. Columns that the model does not use are passed through.
+        group
+            {protected column: level}. A protected column that is left out keeps each person's own level.
+        y
+            The observed target. Its twin is added as a column, if the model was fitted with it.
+        draws
+            Twins for each row, one after another. They differ only where noise is discrete.
+        noise
+            Known noise for columns that have an `Equation`, as {column: one value or row of values a row}.
+
+        Returns
+        -------
+        A table with the type, index, columns and dtypes of `X`.
+        """
+        check_is_fitted(self)
+        check_count(draws, "draws")
+        stated, codes = require_assumptions(self.assumptions), self.groups_.parse(group)
+        if y is not None and stated.target not in self.schema_.names:
+            raise DataError("This model was fitted without the target, so it has no twin for y. Use fit(X, y).")
+        X = _with_target(X, y, stated)
+        table = self._schema_for(X, stated).encode(X)
+        self.groups_.report_unseen(self.groups_.of(table.values | codes))
+        known = known_noise(noise, self.engine_, len(table))
+        features = Rows({name: values for name, values in table.values.items() if name != stated.target})
+        twins = {name: np.repeat(values, draws, axis=1) for name, values in table.values.items()}
+        for part in batches(len(table), draws * max(self.engine_.uniforms, 8), "Making twins"):
+            rows = Rows(table.values).take(part)
+            uniforms = row_draws(features.take(part), draws, self.engine_.uniforms, self.seed_)
+            drawn = self.engine_.abduct(rows, uniforms, {name: values[part] for name, values in known.items()})
+            twin = self.engine_.twin(rows, drawn, codes)
+            for name, values in twins.items():
+                values[part] = twin[name]
+        return table.decode(twins)
+
+    def _schema_for(self, X: Any, stated: Assumptions) -> Schema:
+        if stated.target in frames.as_frame(X).columns:
+            return self.schema_
+        columns = tuple(column for column in self.schema_ if column.name != stated.target)
+        return Schema(columns, tuple(name for name in self.schema_.names if name != stated.target))
+
+
+def known_noise(noise: Mapping[str, Any] | None, source: TwinSource, rows: int) -> dict[str, Floats]:
+    """The user's noise, checked, with shape (rows, 1, values)."""
+    known = {}
+    for name, values in (noise or {}).items():
+        array = np.asarray(values, dtype=float)
+        if not isinstance(source, Engine) or not hasattr(source.mechanisms.get(name), "equation"):
+            raise AssumptionsError(f"Noise is given for {name!r}, but only an affected column's Equation can take it.")
+        if array.ndim not in (1, 2) or len(array) != rows:
+            raise DataError(f"The noise of {name!r} has shape {array.shape}. Give one entry for each of {rows:,} rows.")
+        known[name] = array.reshape(rows, 1, -1)
+    return known
+
+
+def _with_target(X: Any, y: Any, stated: Assumptions) -> Any:
+    if y is None:
+        return X
+    if stated.target is None:
+        raise AssumptionsError("To model y, name it in the assumptions, as in target='approved'.")
+    frame, target = frames.as_frame(X, stated.columns), aligned(y, X, "y")
+    if stated.target in frame.columns:
+        raise DataError(f"The target {stated.target!r} is both a column of X and given as y. Pass it only once.")
+    if isinstance(X, pd.DataFrame) or not frames.is_named(X):
+        return (X if isinstance(X, pd.DataFrame) else frame).assign(**{stated.target: target.array})
+    native = nw.from_native(X, eager_only=True)
+    return native.with_columns(nw.new_series(stated.target, target.tolist(), backend=native.implementation)).to_native()

@@ -1,0 +1,113 @@
+"""Score alignment.
+
+Where noise is drawn, a score is an average over draws, and a person's own group is the one part
+that is not averaged. Scores then spread differently in each group, and a cut-off selects groups
+at different rates. The repair scores everyone's twins in each group, and maps each group's score
+quantiles to their weighted mean. With invertible mechanisms that map is the identity.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fairtwin.arrays import Floats
+from fairtwin.causal.draws import free_draws
+from fairtwin.causal.engine import TwinSource
+from fairtwin.errors import notify
+from fairtwin.methods.base import Scorer, Task, score
+from fairtwin.regression.axes import Rows
+from fairtwin.running import batches
+from fairtwin.tables.groups import Groups
+from fairtwin.tables.schema import Table
+
+QUANTILES = np.concatenate([[0.002, 0.005], np.linspace(0.0125, 0.9875, 40), [0.995, 0.998]])
+NOTABLE_RATE_GAP = 0.05
+
+
+@dataclass(frozen=True, eq=False)
+class Aligned:
+    scorer: Scorer
+    quantiles: Floats  # (groups, outputs, len(QUANTILES))
+    common: Floats  # (outputs, len(QUANTILES))
+    chances: bool
+    rate_gap: float = 0.0  # what alignment left, between the model's own twins
+
+    @property
+    def cost(self) -> int:
+        return self.scorer.cost
+
+    @property
+    def threadsafe(self) -> bool:
+        return self.scorer.threadsafe
+
+    def __call__(self, table: Table, rows: Rows, group: int) -> Floats:
+        return self.apply(self.scorer(table, rows, group), group)
+
+    def apply(self, scores: Floats, group: int) -> Floats:
+        parts = zip(scores.T, self.quantiles[group], self.common, strict=True)
+        mapped = np.column_stack([_transport(values, own, common, self.chances) for values, own, common in parts])
+        if mapped.shape[1] == 1:
+            return mapped
+        mapped += 1e-12
+        return mapped / mapped.sum(axis=1, keepdims=True)
+
+
+def _transport(scores: Floats, own: Floats, common: Floats, chances: bool) -> Floats:
+    # Tied scores cannot be split, so they go together to the mean of where they would have gone.
+    knots, tie = np.unique(own, return_inverse=True)
+    heights = np.bincount(tie, common) / np.bincount(tie)
+    if not chances:
+        return scores + np.interp(scores, knots, heights - knots)
+    return np.interp(scores, [-1e-12, *knots, 1 + 1e-12], [0, *heights, 1])
+
+
+def align(scorer: Scorer, task: Task) -> Scorer:
+    if not task.source.uniforms:
+        return scorer
+    groups, seen = task.groups, task.groups.seen
+    size = int(np.clip(24_000 // (len(seen) * (len(seen) - 1)), 1500, min(12_000, max(8 * len(task.table), 1500))))
+    sample, twins = everyone_in_each_group(task.source, task.table, groups, size, task.seed)
+    scores = {group: score(scorer, sample, twins[group], groups, "Aligning scores") for group in seen}
+    quantiles = np.zeros((len(groups.counts), scores[seen[0]].shape[1], len(QUANTILES)))
+    for group in seen:
+        quantiles[group] = np.quantile(scores[group], QUANTILES, axis=0, method="inverted_cdf").T
+    common = np.tensordot(groups.shares, quantiles, axes=1)
+    for group in np.flatnonzero(groups.counts == 0):
+        quantiles[group] = np.average(quantiles, axis=0, weights=_kinship(groups, int(group)))
+    aligned = Aligned(scorer, quantiles, common, task.target.classes is not None)
+    gap = largest_rate_gap([aligned.apply(scores[group], group) for group in seen])
+    if gap > NOTABLE_RATE_GAP + 2 / np.sqrt(size):
+        notify(
+            f"Many people have tied scores, which cannot be aligned: at the worst cut-off, groups' selection rates "
+            f"still differ by {gap:.0%}. Audit the model at the cut-off that you use, or add columns that break ties."
+        )
+    return Aligned(scorer, quantiles, common, aligned.chances, gap)
+
+
+def everyone_in_each_group(
+    source: TwinSource, table: Table, groups: Groups, size: int, seed: int
+) -> tuple[Table, dict[int, Rows]]:
+    """A sample of `size` rows, repeated if there are fewer, and one twin of each in every group."""
+    rng = np.random.default_rng(seed)
+    sample = table.take(np.resize(rng.permutation(len(table)), size))
+    parts: dict[int, list[dict[str, Floats]]] = {group: [] for group in groups.seen}
+    for part in batches(size, max(source.uniforms, 1), "Making twins"):
+        rows = Rows(sample.values).take(part)
+        noise = source.abduct(rows, free_draws(rng, rows.shape[0], 1, source.uniforms))
+        for group, made in parts.items():
+            twin = source.twin(rows, noise, groups.codes(group))
+            made.append({name: np.broadcast_to(values, rows.shape) for name, values in twin.items()})
+    return sample, {g: Rows({n: np.concatenate([p[n] for p in made]) for n in made[0]}) for g, made in parts.items()}
+
+
+def largest_rate_gap(scores: list[Floats]) -> float:
+    """The largest difference in selection rate, at any cut-off, between sets of scores of shape (rows, outputs)."""
+    cuts = np.quantile(np.concatenate(scores), np.linspace(0.01, 0.99, 99), axis=0)
+    rates = [(each[:, None] > cuts).mean(axis=0) for each in scores]
+    return float(np.ptp(rates, axis=0).max())
+
+
+def _kinship(groups: Groups, group: int) -> Floats:
+    """Weights on the groups seen in training, by their size and the levels that they share with this one."""
+    levels = np.array(np.unravel_index(np.arange(len(groups.counts)), groups.sizes))
+    return groups.shares * (levels == levels[:, [group]]).sum(axis=0)

@@ -1,0 +1,190 @@
+"""The ordinary model inside a fair one: ours by default, or any scikit-learn estimator."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+from scipy.special import expit, softmax
+from sklearn.base import clone
+from sklearn.compose import ColumnTransformer
+from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, TargetEncoder
+from sklearn.utils.validation import has_fit_parameter
+
+from fairtwin.arrays import Floats
+from fairtwin.errors import DataError, FairtwinError, listing
+from fairtwin.methods.base import Target
+from fairtwin.regression.axes import Rows
+from fairtwin.regression.design import Design
+from fairtwin.regression.outcome import fit_outcome
+from fairtwin.regression.surface import Surface
+from fairtwin.tables.columns import level_key, plain
+from fairtwin.tables.features import Features, side_by_side
+from fairtwin.tables.schema import Schema, Table
+
+
+class Learner(Protocol):
+    def __call__(self, table: Table, rows: Rows) -> Floats:
+        """Predictions that broadcast to (rows, draws, outputs), for the rows of `table` or their twins."""
+
+
+@dataclass(frozen=True, eq=False)
+class Smooth:
+    """The default learner."""
+
+    surface: Surface
+    classes: int
+    centre: float = 0.0
+    unit: float = 1.0
+
+    def __call__(self, table: Table, rows: Rows) -> Floats:
+        raw = self.surface.outputs(rows)
+        if self.classes:
+            return expit(raw) if self.classes == 2 else softmax(raw, axis=-1)
+        return self.centre + self.unit * raw
+
+
+@dataclass(frozen=True, eq=False)
+class OnNumbers:
+    """An estimator that is given standardised numbers, so that it needs no text, missing cells or good units."""
+
+    estimator: Any
+    classes: tuple[int, ...]
+    features: Features | None  # None if the rows are numbers already
+    centre: Floats
+    unit: Floats
+
+    def __call__(self, table: Table, rows: Rows) -> Floats:
+        matrix = (_numbers(self.features, rows) - self.centre) / self.unit
+        flat = predictions(self.estimator, matrix.reshape(-1, matrix.shape[-1]), self.classes)
+        return flat.reshape(*matrix.shape[:-1], -1)
+
+
+@dataclass(frozen=True, eq=False)
+class OnTable:
+    """An estimator that is given the user's own kind of table."""
+
+    estimator: Any
+    classes: tuple[int, ...]
+    columns: tuple[str, ...]
+
+    def __call__(self, table: Table, rows: Rows) -> Floats:
+        absent = [name for name in self.columns if name not in table.frame.columns]
+        if absent:
+            raise DataError(f"The table lacks {listing(absent)}, which the estimator reads. Add the column.")
+        flat = predictions(self.estimator, table.decode(rows, self.columns, as_trained=True), self.classes)
+        return flat.reshape(len(table), -1, flat.shape[-1])
+
+
+def fit_learner(
+    estimator: Any, table: Table, design: Design, target: Target, seed: int, *, encoded: bool = False
+) -> Learner:
+    """Fit on the rows of `design`: those of `table` or, if `encoded`, numbers made from them."""
+    if estimator is None:
+        return _fit_smooth(design, target, seed)
+    if not hasattr(estimator, "fit") or not hasattr(estimator, "predict"):
+        raise FairtwinError(
+            f"estimator must be a scikit-learn estimator, such as LogisticRegression(), not {estimator!r}."
+        )
+    if isinstance(estimator, FrozenEstimator):
+        if encoded:
+            raise FairtwinError('A fitted estimator knows only the original columns. Use method="mixture" with it.')
+        columns = columns_read(estimator, table.schema)
+        return OnTable(estimator, class_places(estimator, target.classes), columns)
+    estimator, index, options = _prepare(estimator, target, seed)
+    labels = (target.values if target.classes is None else target.classes[target.values.astype(int)])[index]
+    if _reads_tables(estimator) and not encoded:
+        columns = tuple(name for name in table.schema.names if name in table.values)
+        rows = table.take(index)
+        estimator.fit(rows.decode(rows.values, columns, as_trained=True), labels, **options)
+        return OnTable(estimator, class_places(estimator, target.classes), columns)
+    features = None if encoded else Features.of([table.schema[axis.name] for axis in design.axes], design.rows)
+    matrix = _numbers(features, design.rows)[:, 0]
+    flags = ((matrix == 0) | (matrix == 1)).all(axis=0) | (np.ptp(matrix, axis=0) == 0)
+    centre, unit = np.where(flags, 0, matrix.mean(axis=0)), np.where(flags, 1, matrix.std(axis=0))
+    estimator.fit(((matrix - centre) / unit)[index], labels, **options)
+    return OnNumbers(estimator, class_places(estimator, target.classes), features, centre, unit)
+
+
+def _fit_smooth(design: Design, target: Target, seed: int) -> Smooth:
+    weight = np.ones(design.size) if target.weight is None else target.weight
+    if target.classes is not None:
+        return Smooth(fit_outcome(design, target.values, len(target.classes), weight, seed), len(target.classes))
+    centre, unit = float(target.values.mean()), float(target.values.std())
+    return Smooth(fit_outcome(design, (target.values - centre) / unit, 0, weight, seed), 0, centre, unit)
+
+
+def _numbers(features: Features | None, rows: Mapping[str, Floats]) -> Floats:
+    return features(rows) if features else side_by_side([values[..., None] for values in rows.values()])
+
+
+def _prepare(estimator: Any, target: Target, seed: int) -> tuple[Any, np.ndarray, dict[str, Floats]]:
+    """A seeded clone, the rows to fit it on, and the options that carry the weights."""
+    estimator, everyone = clone(estimator), np.arange(len(target.values))
+    unseeded = [key for key, value in estimator.get_params().items() if key.endswith("random_state") and value is None]
+    estimator.set_params(**dict.fromkeys(unseeded, seed))
+    if target.weight is None:
+        return estimator, everyone, {}
+    prefix, last = "", estimator
+    while isinstance(last, Pipeline):
+        prefix, last = f"{prefix}{last.steps[-1][0]}__", last.steps[-1][1]
+    if has_fit_parameter(last, "sample_weight"):
+        return estimator, everyone, {f"{prefix}sample_weight": target.weight}
+    # Systematic resampling: each row appears within one of its expected number of times.
+    marks = (everyone + 0.5) / len(everyone) * target.weight.sum()
+    return estimator, np.searchsorted(np.cumsum(target.weight), marks), {}
+
+
+def _reads_tables(estimator: Any) -> bool:
+    """Whether it picks columns or encodes text itself."""
+    own = (ColumnTransformer, OneHotEncoder, OrdinalEncoder, TargetEncoder)
+    return any(isinstance(part, own) for part in estimator.get_params().values())
+
+
+def columns_read(estimator: Any, schema: Schema) -> tuple[str, ...]:
+    """The columns that an already fitted estimator takes, in its order."""
+    # LightGBM writes spaces in names as underscores.
+    known = {name.replace(" ", "_"): name for name in schema.names} | {name: name for name in schema.names}
+    names = [str(name) for name in getattr(estimator, "feature_names_in_", ())]
+    if names and not names[0].startswith("Column_"):
+        absent = [name for name in names if name not in known]
+        if absent:
+            raise DataError(f"The fitted model reads {listing(absent)}, which the table lacks. Add the column.")
+        return tuple(known[name] for name in names)
+    count = getattr(estimator, "n_features_in_", len(schema.names))
+    if count != len(schema.names):
+        raise DataError(
+            f"The fitted model takes {count} unnamed columns, and the table has {len(schema.names)}, so it is unclear "
+            "which it reads. Fit it on a data frame, or put it in a pipeline that selects its columns."
+        )
+    return schema.names
+
+
+def class_places(estimator: Any, classes: np.ndarray | None) -> tuple[int, ...]:
+    """Where each of our classes is among the estimator's; empty for a regression."""
+    if classes is None:
+        return ()
+    if not hasattr(estimator, "classes_"):
+        raise FairtwinError(f"{type(estimator).__name__} is not a fitted classifier. For a number, use FairRegressor.")
+    ours, theirs = ([level_key(plain(label)) for label in labels] for labels in (classes, estimator.classes_))
+    if sorted(ours) != sorted(theirs):
+        raise DataError(
+            f"The estimator knows the classes {listing(theirs)}, but y has {listing(ours)}. Make them agree."
+        )
+    return tuple(theirs.index(key) for key in ours)
+
+
+def predictions(estimator: Any, inputs: Any, places: Sequence[int]) -> Floats:
+    """An estimator's predictions, of shape (rows, outputs)."""
+    if not places:
+        return np.asarray(estimator.predict(inputs), dtype=float).reshape(-1, 1)
+    if hasattr(estimator, "predict_proba"):
+        chances = np.asarray(estimator.predict_proba(inputs), dtype=float)
+    elif hasattr(estimator, "decision_function"):
+        margin = np.asarray(estimator.decision_function(inputs), dtype=float)
+        chances = softmax(np.column_stack([np.zeros(len(margin)), margin]) if margin.ndim == 1 else margin, axis=1)
+    else:
+        chances = (np.asarray(estimator.predict(inputs))[:, None] == np.asarray(estimator.classes_)).astype(float)
+    return chances[:, list(places[1:] if len(places) == 2 else places)]

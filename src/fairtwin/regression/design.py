@@ -1,0 +1,98 @@
+"""The terms that a regression on some columns may use, and their values on the training rows."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from math import prod
+
+import numpy as np
+
+from fairtwin.arrays import Floats, Integers
+from fairtwin.regression.axes import Axis, Rows, category_axis, numeric_axis
+from fairtwin.regression.bases import Bases, Basis, bases_of
+
+
+@dataclass(frozen=True)
+class Term:
+    """A product of bases, with those of protected columns first. With none, it is the intercept."""
+
+    factors: tuple[Basis, ...]
+
+    @property
+    def width(self) -> int:
+        return prod(factor.table.shape[1] for factor in self.factors)
+
+    @property
+    def axes(self) -> tuple[Axis, ...]:
+        return tuple(factor.axis for factor in self.factors)
+
+
+INTERCEPT = Term(())
+
+
+class Design:
+    """Training rows, and the bases of the columns that serve as predictors.
+
+    The protected columns are kept apart from the others, because their interactions are what
+    turns one person's twin in a different direction from another's.
+    """
+
+    def __init__(self, rows: Rows, protected: Sequence[Bases], others: Sequence[Bases]) -> None:
+        self.rows, self.protected, self.others = rows, list(protected), list(others)
+        self.size = rows.shape[0]
+        self._values: dict[Term, Floats] = {}
+
+    @classmethod
+    def of(cls, rows: Rows, categories: Collection[str], protected: Collection[str] = ()) -> "Design":
+        bases = []
+        for name, values in rows.items():
+            axis = (category_axis if name in categories else numeric_axis)(name, values.ravel())
+            counts = np.bincount(rows.position(axis).nearest().ravel(), minlength=axis.size)
+            bases.append(bases_of(axis, counts.astype(float)))
+        others = [each for each in bases if each.axis.name not in protected]
+        return cls(rows, [each for each in bases if each.axis.name in protected], others)
+
+    def select(self, names: Collection[str], index: Integers | None = None) -> "Design":
+        """The design of some of the columns and, if `index` is given, some of the rows."""
+        protected, others = ([b for b in bases if b.axis.name in names] for bases in (self.protected, self.others))
+        return Design(self.rows if index is None else self.rows.take(index), protected, others)
+
+    @property
+    def axes(self) -> tuple[Axis, ...]:
+        return tuple(bases.axis for bases in [*self.protected, *self.others])
+
+    @property
+    def group_axes(self) -> tuple[Axis, ...]:
+        return tuple(bases.axis for bases in self.protected)
+
+    def groups(self) -> Integers:
+        return np.broadcast_to(cells(self.rows, self.group_axes), (self.size, 1)).ravel()
+
+    def group_terms(self) -> list[Term]:
+        """Each protected column, each pair of them, and all together."""
+        singles = [basis for bases in self.protected for basis in bases.plain]
+        sizes = sorted({1, 2, max(len(singles), 1)})
+        return [Term(factors) for size in sizes for factors in combinations(singles, size)]
+
+    def plain_terms(self) -> list[Term]:
+        return [Term((basis,)) for bases in [*self.protected, *self.others] for basis in bases.plain]
+
+    def matrix(self, terms: Iterable[Term]) -> Floats:
+        """The terms' values, of shape (total width, rows)."""
+        return np.concatenate([self._of(term) for term in terms])
+
+    def _of(self, term: Term) -> Floats:
+        if term not in self._values:
+            values = np.ones((1, self.size))
+            for factor in term.factors:
+                values = (values[:, None] * factor.at(self.rows.position(factor.axis))).reshape(-1, self.size)
+            self._values[term] = values
+        return self._values[term]
+
+
+def cells(rows: Rows, axes: Sequence[Axis]) -> Integers:
+    """Each row's nearest cell in the grid of `axes`, as one number."""
+    flat = np.zeros((1, 1), dtype=np.intp)
+    for axis in axes:
+        flat = flat * axis.size + rows.position(axis).nearest()
+    return flat

@@ -1,0 +1,58 @@
+"""The default model of the target: smooth terms first, then trees if they help."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import expit
+
+from fairtwin.arrays import Floats
+from fairtwin.regression.additive import Additive
+from fairtwin.regression.boosting import boost
+from fairtwin.regression.design import Design
+from fairtwin.regression.multinomial import fit_multinomial
+from fairtwin.regression.surface import Surface
+
+LEAST_TREE_GAIN = 0.004
+
+
+def fit_outcome(design: Design, target: Floats, classes: int, weight: Floats, seed: int) -> Surface:
+    """Fit a standardised number (`classes` is 0), one logit (2) or a logit for each class (more)."""
+    weight = weight / weight.mean()
+    if classes > 2:
+        smooth, objective = fit_multinomial(design, target.astype(int), classes, weight), "multiclass"
+    elif classes == 2:
+        smooth, objective = _logistic(design, target, weight), "binary"
+    else:
+        smooth, objective = _least_squares(design, target, weight), "regression"
+    start = np.broadcast_to(smooth.outputs(design.rows)[:, 0], (design.size, classes if classes > 2 else 1))
+    trees = boost(
+        design.rows,
+        design.axes,
+        target,
+        start=start.copy(),
+        weight=weight,
+        objective=objective,
+        least_gain=LEAST_TREE_GAIN,
+        seed=seed,
+    )
+    return replace(smooth, trees=trees)
+
+
+def _least_squares(design: Design, target: Floats, weight: Floats) -> Surface:
+    mean = Additive(design, most_variance=100)
+    for search in (False, True, True, True):
+        residual = target - mean.values
+        precision = weight / max(float(np.mean((weight * residual) ** 2)), 1e-6)
+        mean.step(precision * residual, precision, search=search)
+    return mean.surface()
+
+
+def _logistic(design: Design, target: Floats, weight: Floats) -> Surface:
+    logit = Additive(design, most_variance=30)
+    information = weight / np.mean(weight**2)  # uneven weights hold less evidence than their sum
+    for search in (False, False, False, True, False, True, False, False):
+        chance = expit(logit.values)
+        # The floor bounds the step of a row that is confidently wrong.
+        curvature = np.maximum(chance * (1 - chance), 0.02 * np.abs(target - chance) + 1e-6)
+        logit.step(information * (target - chance), information * curvature, search=search)
+    return logit.surface()

@@ -1,0 +1,175 @@
+"""One column's kind, and its cells as floats and back."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+from pandas.api import types
+
+from fairtwin.arrays import Flags, Floats
+from fairtwin.errors import DataError
+from fairtwin.tables.frames import name_rows
+
+Level = str | int | float | bool | None
+Kind = Literal["continuous", "heaped", "ordered", "count", "binary", "category", "constant"]
+NOT_STATED = "not stated"
+UNSEEN = -1.0
+
+
+def level_key(level: object) -> str:
+    """What two spellings of one level share: `Male` and `male `, or 1 and 1.0. Missing is the empty key."""
+    if isinstance(level, float | np.floating) and float(level).is_integer():
+        return str(int(level))
+    return "" if level is None else " ".join(str(level).split()).casefold()
+
+
+def plain(value: object) -> Level:
+    """A level as a value that JSON can hold."""
+    value = value.item() if isinstance(value, np.number | np.bool_ | np.str_) else value
+    return value if value is None or isinstance(value, str | int | float) else str(value)
+
+
+def spellings(cells: pd.Series) -> tuple[np.ndarray, list[Level]]:
+    """Each cell's place in a list of the distinct cells, whose last entry is None, for missing."""
+    try:
+        codes, distinct = pd.factorize(cells)
+    except TypeError as error:
+        raise TypeError(
+            f"Column {cells.name!r} holds lists or other containers, and each argument must be a string or a number. "
+            "Flatten it, or name it in `ignore`."
+        ) from error
+    return np.where(codes < 0, len(distinct), codes), [*map(plain, distinct.tolist()), None]
+
+
+@dataclass(frozen=True)
+class Column:
+    """A column with `levels` is encoded as their places, and any other as its numbers.
+
+    Missing is NaN, except in a category, where it is the level None.
+    """
+
+    name: str
+    kind: Kind
+    levels: tuple[Level, ...] = ()
+    low: float = 0.0
+    high: float = 0.0
+    whole: bool = False
+    missing: int = 0
+    protected: bool = False
+    dates: bool = False
+    categorical: bool = False  # pandas' dtype, which some estimators insist on
+
+    def label(self, code: float) -> str:
+        level = self.levels[int(code)]
+        return NOT_STATED if level is None else str(level)
+
+    def key(self, level: object) -> str:
+        key = level_key(level)
+        return "" if self.protected and key == NOT_STATED else key
+
+    def encode(self, cells: pd.Series) -> tuple[Floats, Flags]:
+        """The cells as floats, and which of them hold a level that is not known."""
+        if not self.levels:
+            return as_numbers(cells, dates=self.dates), np.zeros(len(cells), dtype=bool)
+        known = {self.key(level): float(code) for code, level in enumerate(self.levels)}
+        if self.kind != "category":
+            known[""] = np.nan
+        places, found = spellings(cells)
+        codes = np.array([known.get(self.key(level), UNSEEN) for level in found])[places]
+        unseen = codes == UNSEEN
+        return (codes if self.kind == "category" else np.where(unseen, np.nan, codes)), unseen
+
+    def decode(self, values: Floats, observed: Floats, cells: pd.Series, write: Flags) -> pd.Series:
+        """A copy of `cells`, which encode to `observed`, with `values` written where `write` is set."""
+        if self.levels:
+            return _write_levels(cells, self.levels, values[write], write)
+        values, observed = values[write], observed[write]
+        # A person beyond the training range shows that its end is no bound; zero always is one.
+        floor = np.where(observed < self.low, np.fmin(observed, 0) if self.low >= 0 else -np.inf, self.low)
+        floor = np.where((floor == 0) & (self.low > 0), observed / 1000, floor)
+        values = np.clip(values, floor, np.where(observed > self.high, np.inf, self.high))
+        return _write_numbers(cells, np.round(values) if self.whole else values, write)
+
+
+def is_time(cells: pd.Series) -> bool:
+    return cells.dtype.kind in "mM" or (cells.dtype == object and types.infer_dtype(cells) in ("date", "datetime"))
+
+
+def as_numbers(cells: pd.Series, *, dates: bool = False) -> Floats:
+    """Numbers as they are, and dates or durations as days."""
+    if cells.dtype.kind == "c":
+        raise DataError(f"Complex data not supported: column {cells.name!r} holds complex numbers.")
+    if cells.dtype.kind == "m":
+        return (cells.astype("timedelta64[us]") / pd.Timedelta(days=1)).to_numpy(float, na_value=np.nan)
+    numbers = cells
+    if dates or is_time(cells):
+        moments = pd.to_datetime(cells.astype(object), errors="coerce", utc=True, format="ISO8601")
+        numbers = (moments - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1)
+    elif not types.is_numeric_dtype(cells):
+        numbers = pd.to_numeric(cells.astype(object), errors="coerce")
+    values = numbers.to_numpy(float, na_value=np.nan)
+    if numbers is not cells:
+        _check_read(cells, np.isnan(values) & cells.notna().to_numpy(), "dates" if dates else "numbers")
+    if np.isinf(values).any():
+        raise DataError(
+            f"Column {cells.name!r} has infinite values, in {name_rows(cells, np.isinf(values))}. "
+            "Replace each with a number, or leave it missing."
+        )
+    return values
+
+
+def _check_read(cells: pd.Series, lost: Flags, what: str) -> None:
+    lost[lost] = [level_key(cell) != "" for cell in cells[lost]]
+    if lost.any():
+        raise DataError(
+            f"Column {cells.name!r} holds {what}, but has the text {cells[lost].iloc[0]!r} in "
+            f"{name_rows(cells, lost)}. Correct those cells or leave them missing."
+        )
+
+
+def _write_levels(cells: pd.Series, levels: tuple[Level, ...], codes: Floats, write: Flags) -> pd.Series:
+    used, places = np.unique(np.nan_to_num(codes, nan=len(levels)).astype(int), return_inverse=True)
+    labels = [(*levels, None)[code] for code in used]
+    if isinstance(cells.dtype, pd.CategoricalDtype):
+        own = {plain(category): category for category in cells.cat.categories}
+        labels = [own.get(label, label) for label in labels]
+        cells = cells.cat.add_categories([x for x in labels if x is not None and x not in cells.cat.categories])
+    try:
+        fresh = pd.Series(labels, dtype=object).astype(cells.dtype)
+        kept = [None if pd.isna(cell) else cell for cell in fresh] == labels
+    except (TypeError, ValueError):
+        kept = False
+    if not kept:  # the dtype cannot hold these levels, as bool cannot hold a missing cell
+        cells, fresh = cells.astype(object), pd.Series(labels, dtype=object)
+    return _written(cells, fresh.array.take(places), write)
+
+
+def _write_numbers(cells: pd.Series, values: Floats, write: Flags) -> pd.Series:
+    if is_time(cells):
+        return _written(cells, _times(values, cells).array, write)
+    if cells.dtype.kind in "iu":
+        limits, present = np.iinfo(getattr(cells.dtype, "numpy_dtype", cells.dtype)), values[~np.isnan(values)]
+        holds_missing = len(present) == len(values) or not isinstance(cells.dtype, np.dtype)
+        if not (holds_missing and np.all((present % 1 == 0) & (present >= limits.min) & (present <= limits.max))):
+            cells = cells.astype(float)
+    elif cells.dtype.kind != "f":
+        cells = pd.Series(as_numbers(cells), index=cells.index)
+    return _written(cells, pd.Series(values).astype(cells.dtype).array, write)
+
+
+def _times(days: Floats, cells: pd.Series) -> pd.Series:
+    spans = pd.Series(pd.to_timedelta(np.round(days * 86400), unit="s"))
+    if cells.dtype.kind == "m":
+        return spans.astype(cells.dtype)
+    moments = spans + pd.Timestamp(0, tz="UTC")
+    if cells.dtype == object:
+        return moments.dt.date if types.infer_dtype(cells) == "date" else moments.dt.tz_localize(None).astype(object)
+    zoned = getattr(getattr(cells.dtype, "pyarrow_dtype", cells.dtype), "tz", None)
+    return (moments if zoned else moments.dt.tz_localize(None)).astype(cells.dtype)
+
+
+def _written(cells: pd.Series, fresh: pd.api.extensions.ExtensionArray, write: Flags) -> pd.Series:
+    array = cells.array.copy()
+    array[write] = fresh
+    return pd.Series(array, dtype=cells.dtype, copy=False)

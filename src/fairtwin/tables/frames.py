@@ -1,0 +1,145 @@
+"""Tables of any library in, and the same type out. In between they are pandas frames with text names."""
+
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from scipy import sparse
+
+from fairtwin.arrays import Integers
+from fairtwin.errors import DataError, listing
+
+
+def is_named(source: Any) -> bool:
+    return nw.dependencies.is_into_dataframe(source)
+
+
+def as_frame(source: Any, mentioned: Collection[str] = ()) -> pd.DataFrame:
+    """View a table as a pandas frame.
+
+    An array's columns are named "0", "1", ..., or "x0", "x1", ... if `mentioned` names them so.
+    """
+    if isinstance(source, pd.DataFrame):
+        frame = source
+    elif is_named(source):
+        frame = _arrow(source).to_pandas(date_as_object=False, ignore_metadata=True)
+    else:
+        frame = _from_array(source)
+        if any(f"x{place}" in mentioned for place in frame.columns):
+            frame = frame.add_prefix("x")
+    names = [str(name) for name in frame.columns]
+    if len(set(names)) < len(names):
+        repeated = sorted({name for name in names if names.count(name) > 1})
+        raise DataError(f"The table has more than one column named {listing(repeated)}. Rename or drop the copies.")
+    return frame if names == list(frame.columns) else frame.set_axis(names, axis=1)
+
+
+def _from_array(source: Any) -> pd.DataFrame:
+    if sparse.issparse(source):
+        raise DataError("A sparse matrix is not supported. Pass a data frame, or call .toarray() first.")
+    array = np.asarray(source, dtype=object if isinstance(source, list | tuple) else None)
+    if array.dtype.names:
+        return pd.DataFrame(array)
+    if array.ndim != 2:
+        raise DataError(
+            f"Expected a table of rows and columns, and got {type(source).__name__} with {array.ndim} dimension(s). "
+            "Reshape your data, or pass a pandas, polars or Arrow table (collect a lazy one first)."
+        )
+    frame = pd.DataFrame(array)
+    if array.dtype.kind in "OUS":  # one text column makes NumPy store the numbers as text too
+        for place in frame.columns:
+            with suppress(ValueError, TypeError):
+                if pd.api.types.infer_dtype(frame[place]) != "boolean":
+                    frame[place] = pd.to_numeric(frame[place].replace("nan", None))
+    return frame
+
+
+def as_series(values: Any, name: str) -> pd.Series:
+    if isinstance(values, pd.Series):
+        return values
+    if nw.dependencies.is_into_series(values):
+        return pd.Series(nw.from_native(values, series_only=True).to_numpy())
+    array = as_frame(values).to_numpy() if is_named(values) else np.asarray(values)
+    if array.ndim == 2 and array.shape[1] == 1:
+        array = array[:, 0]
+    if array.ndim != 1:
+        raise DataError(f"{name} should be a 1d array, with one value for each row, and has shape {array.shape}.")
+    return pd.Series(array, index=values.index if isinstance(values, pd.DataFrame) else None).infer_objects()
+
+
+def rebuild(
+    source: Any, names: Sequence[str], index: Integers, changed: Mapping[str, pd.Series], keep: Sequence[str]
+) -> Any:
+    """The rows `index` and columns `keep` of `source`, whose columns are called `names`, with some replaced."""
+    places = [list(names).index(name) for name in keep]
+    if isinstance(source, pd.DataFrame):
+        arrays = [
+            changed[name].array if name in changed else source.iloc[:, place].array.take(index)
+            for name, place in zip(keep, places, strict=True)
+        ]
+        columns = {place: pd.Series(array, dtype=array.dtype, copy=False) for place, array in enumerate(arrays)}
+        return pd.DataFrame(columns).set_axis(source.index[index]).set_axis(source.columns[places], axis=1)
+    if is_named(source):
+        return _rebuild_through_arrow(source, index, changed, keep)
+    array = np.asarray(source, dtype=object if isinstance(source, list | tuple) else None)
+    if array.dtype.names:
+        return rebuild(pd.DataFrame(array), names, index, changed, keep).to_records(index=False)
+    fresh = {at: changed[name].to_numpy() for at, name in enumerate(keep) if name in changed}
+    wide = object if array.dtype.kind in "OUS" else np.result_type(array, *fresh.values())
+    result = array[np.ix_(index, places)].astype(wide)
+    for at, values in fresh.items():
+        result[:, at] = values
+    return result
+
+
+def _arrow(source: Any) -> pa.Table:
+    return nw.from_native(source, eager_only=True).to_arrow()
+
+
+def _rebuild_through_arrow(source: Any, index: Integers, changed: Mapping[str, pd.Series], keep: Sequence[str]) -> Any:
+    original = nw.from_native(source, eager_only=True).select(list(keep))
+    result = original[index]
+    for name in set(keep) & set(changed):
+        values = pa.array(changed[name], from_pandas=True)
+        if pa.types.is_dictionary(values.type):
+            values = values.dictionary_decode()
+        if isinstance(source, pa.Table):
+            values = _cast_losslessly(values, source.schema.field(name).type)
+        column = nw.from_arrow(pa.table({name: values}), backend=original.implementation)[name]
+        if column.dtype != original.schema[name] and _fits(changed[name], original.schema[name]):
+            column = column.cast(original.schema[name])
+        result = result.with_columns(column)
+    return result.to_native()
+
+
+def _cast_losslessly(values: pa.Array, kind: pa.DataType) -> pa.Array:
+    with suppress(pa.ArrowException):
+        return values.cast(kind)
+    return values
+
+
+def _fits(values: pd.Series, dtype: Any) -> bool:
+    if isinstance(dtype, nw.Enum):
+        return set(values.dropna()) <= set(dtype.categories)
+    return not dtype.is_integer() or bool((values.dropna() % 1 == 0).all())
+
+
+def like(source: Any, values: np.ndarray, names: Sequence[str]) -> Any:
+    """A table of numbers with the type of `source`, and its index."""
+    if isinstance(source, pd.DataFrame):
+        return pd.DataFrame(values, index=source.index, columns=list(names))
+    if is_named(source):
+        backend = nw.from_native(source, eager_only=True).implementation
+        return nw.from_numpy(values, schema=list(names), backend=backend).to_native()
+    return values
+
+
+def name_rows(frame: pd.DataFrame | pd.Series, flagged: np.ndarray) -> str:
+    """For a message: "row 3", or "lines 4, 9" if the index has a name such as "line"."""
+    labels = frame.index[flagged].tolist()
+    word = frame.index.name if frame.index.name == "line" else "row"
+    return f"{word}{'s' * (len(labels) > 1)} {listing(labels, 5)}"

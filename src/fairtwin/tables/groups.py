@@ -1,0 +1,101 @@
+"""Groups: the combinations of protected levels."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from math import prod
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fairtwin.arrays import Floats, Integers
+from fairtwin.errors import DataError, listing, notify, suggestion
+from fairtwin.tables.columns import Column, plain
+from fairtwin.tables.schema import Table
+
+MOST_GROUPS = 200
+SMALL_GROUP = 30
+
+
+@dataclass(frozen=True, eq=False)
+class Groups:
+    """Every combination of the protected columns' levels, numbered, with its count in training."""
+
+    columns: tuple[Column, ...]
+    counts: Integers
+
+    @property
+    def seen(self) -> list[int]:
+        return np.flatnonzero(self.counts).tolist()
+
+    @property
+    def shares(self) -> Floats:
+        return self.counts / self.counts.sum()
+
+    @property
+    def sizes(self) -> list[int]:
+        return [len(column.levels) for column in self.columns]
+
+    def of(self, rows: Mapping[str, Floats]) -> Integers:
+        """Each row's group."""
+        return np.ravel_multi_index([rows[column.name].ravel().astype(int) for column in self.columns], self.sizes)
+
+    def codes(self, group: int) -> dict[str, Floats]:
+        """The protected columns of everyone in a group, ready to broadcast."""
+        places = np.unravel_index(group, self.sizes)
+        return {column.name: np.full((1, 1), float(place)) for column, place in zip(self.columns, places, strict=True)}
+
+    def labels(self, group: int) -> dict[str, str]:
+        return {column.name: column.label(self.codes(group)[column.name].item()) for column in self.columns}
+
+    def name(self, group: int) -> str:
+        return ", ".join(self.labels(group).values())
+
+    def split(self, groups: Integers, most: int) -> Iterator[tuple[int, Integers]]:
+        """Batches of at most `most` rows, each from one group."""
+        for group in np.unique(groups).tolist():
+            members = np.flatnonzero(groups == group)
+            for batch in np.array_split(members, -(-len(members) // most)):
+                yield group, batch
+
+    def parse(self, wanted: Any) -> dict[str, Floats]:
+        """The codes of {column: level}, or of a bare level when one column is protected."""
+        by_name = {column.name: column for column in self.columns}
+        if not isinstance(wanted, Mapping):
+            if len(by_name) > 1:
+                raise DataError(f"Several columns are protected, so name one, as in {self.labels(self.seen[0])}.")
+            wanted = {self.columns[0].name: wanted}
+        codes = {}
+        for name, level in wanted.items():
+            if str(name) not in by_name:
+                raise DataError(f"{name!r} is not a protected column. {suggestion(str(name), by_name)}")
+            column = by_name[str(name)]
+            code, unseen = column.encode(pd.Series([plain(level)], dtype=object))
+            if unseen[0]:
+                known = [column.label(place) for place in range(len(column.levels))]
+                raise DataError(f"Training never saw the group {level!r} in {name!r}. It knows {listing(known, 20)}.")
+            codes[column.name] = code[:, None]
+        return codes
+
+    def report_unseen(self, groups: Integers) -> None:
+        unseen = [self.name(group) for group in np.unique(groups) if not self.counts[group]]
+        if unseen:
+            notify(
+                f"Training had no one in {listing(unseen)}, so the model borrows from the groups that share a level."
+            )
+
+
+def count_groups(table: Table) -> Groups:
+    columns = tuple(column for column in table.schema if column.protected)
+    total = prod(len(column.levels) for column in columns)
+    if total > MOST_GROUPS:
+        raise DataError(
+            f"The levels of {listing(column.name for column in columns)} make {total:,} groups, and the limit is "
+            f"{MOST_GROUPS}. Merge rare levels, or protect fewer columns."
+        )
+    members = Groups(columns, np.zeros(total, dtype=int)).of(table.values)
+    groups = Groups(columns, np.bincount(members, minlength=total))
+    small = [f"{groups.name(g)} ({groups.counts[g]})" for g in groups.seen if groups.counts[g] < SMALL_GROUP]
+    if small:
+        notify(f"These groups have few rows, so their twins are rough and lean on larger groups: {'; '.join(small)}.")
+    return groups

@@ -1,0 +1,136 @@
+"""The columns that a model expects, and tables checked and encoded against them."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fairtwin.arrays import Flags, Floats, Integers, differs
+from fairtwin.assumptions import Assumptions
+from fairtwin.errors import AssumptionsError, DataError, listing, notify, suggestion
+from fairtwin.tables import frames
+from fairtwin.tables.columns import UNSEEN, Column
+from fairtwin.tables.inference import infer_column
+
+
+@dataclass(frozen=True)
+class Schema:
+    columns: tuple[Column, ...]  # in order of name, so that nothing depends on the table's own order
+    names: tuple[str, ...]  # every column of the training table, in its order
+
+    def __getitem__(self, name: str) -> Column:
+        return next(column for column in self.columns if column.name == name)
+
+    def __iter__(self) -> Iterator[Column]:
+        return iter(self.columns)
+
+    @property
+    def categories(self) -> list[str]:
+        return [column.name for column in self if column.kind == "category"]
+
+    @property
+    def protected(self) -> list[str]:
+        return [column.name for column in self if column.protected]
+
+    def encode(self, source: Any) -> "Table":
+        frame = frames.as_frame(source, self.names)
+        if not frames.is_named(source) and frame.columns[:1].isin(["0", "x0"]).all():
+            frame = self._named_by_position(frame)
+        absent = [column.name for column in self if column.name not in frame.columns]
+        if absent:
+            raise DataError(
+                f"The table lacks {listing(absent)}, which the model needs. Add or rename the column. "
+                f"The table has {listing(frame.columns, 20)}."
+            )
+        encoded = {column.name: column.encode(frame[column.name]) for column in self}
+        self._report_unseen(frame, {name: unseen for name, (_, unseen) in encoded.items() if unseen.any()})
+        values = {name: codes[:, None] for name, (codes, _) in encoded.items()}
+        return Table(self, values, np.arange(len(frame)), frame, source)
+
+    def _named_by_position(self, frame: pd.DataFrame) -> pd.DataFrame:
+        if frame.shape[1] != len(self.names):
+            raise DataError(
+                f"X has {frame.shape[1]} features, but the model is expecting {len(self.names)} features as input. "
+                "An array's columns are matched by position: pass all of them, or a data frame."
+            )
+        return frame.set_axis(list(self.names), axis=1)
+
+    def _report_unseen(self, frame: pd.DataFrame, unseen: Mapping[str, Flags]) -> None:
+        found = {
+            name: listing([None if pd.isna(cell) else cell for cell in frame[name][rows].drop_duplicates().tolist()], 5)
+            for name, rows in unseen.items()
+        }
+        for name in self.protected:
+            if name in unseen:
+                known = [self[name].label(code) for code in range(len(self[name].levels))]
+                raise DataError(
+                    f"The protected column {name!r} has {found[name].replace('None', 'a missing group')} in "
+                    f"{frames.name_rows(frame, unseen[name])}, and training never saw that group. It knows "
+                    f"{listing(known, 20)}. Correct those rows, or fit again on data that include the group."
+                )
+        if found:
+            levels = "; ".join(f"{levels} in {name!r}" for name, levels in found.items())
+            notify(f"Training never saw these levels, so they are scored as an average one: {levels}.")
+
+
+def infer_schema(source: Any, stated: Assumptions) -> Schema:
+    """Check a training table against the assumptions, and work out what each column is."""
+    frame = frames.as_frame(source, stated.columns)
+    for name in stated.columns:
+        if name not in frame.columns and name != stated.target:
+            hint = suggestion(name, frame.columns)
+            if stated.target is None and any(name == effect for _, effect in stated.graph or ()):
+                hint += " If it is the outcome, name it as `target`."
+            raise AssumptionsError(f"The assumptions name the column {name!r}, which the table lacks. {hint}")
+    if len(frame) < 2:
+        raise DataError(f"The table has {len(frame)} sample(s), which is too few rows to learn from.")
+    columns = (
+        infer_column(frame[name], stated.kinds.get(name), protected=name in stated.protected)
+        for name in sorted(frame.columns)
+        if name not in stated.ignore
+    )
+    return Schema(tuple(columns), tuple(frame.columns))
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Encoded rows, which remember the table they came from so that their twins can look like it."""
+
+    schema: Schema
+    values: dict[str, Floats]  # each of shape (rows, 1)
+    index: Integers  # the rows' places in `frame` and `source`
+    frame: pd.DataFrame
+    source: Any
+
+    def __len__(self) -> int:
+        return len(self.index)
+
+    def take(self, index: Integers) -> "Table":
+        values = {name: column[index] for name, column in self.values.items()}
+        return Table(self.schema, values, self.index[index], self.frame, self.source)
+
+    def decode(
+        self, twins: Mapping[str, Floats], keep: Sequence[str] | None = None, *, as_trained: bool = False
+    ) -> Any:
+        """Twins of shape (rows, draws) as a table like the source, with each row's draws together.
+
+        A cell that did not change is copied, so it is exact. With `as_trained`, levels and
+        categorical dtypes are instead as training had them, which is what a fitted estimator knows.
+        """
+        keep = list(self.frame.columns if keep is None else keep)
+        shape = np.broadcast_shapes((len(self), 1), *(values.shape for values in twins.values()))
+        index, changed = np.repeat(self.index, shape[1]), {}
+        for column in self.schema:
+            if column.name in keep:
+                values, observed = (np.broadcast_to(v[column.name], shape).ravel() for v in (twins, self.values))
+                write = differs(values, observed)
+                if as_trained and column.levels:
+                    write |= ~np.isnan(values) & (values != UNSEEN)
+                if write.any():
+                    cells = self.frame[column.name]
+                    if as_trained and column.categorical and cells.dtype != "category":
+                        cells = cells.astype("category")
+                    changed[column.name] = column.decode(values, observed, cells.iloc[index], write)
+        return frames.rebuild(self.source, list(self.frame.columns), index, changed, keep)

@@ -1,0 +1,118 @@
+"""The target and the sample weights: checked against the table, and encoded."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.exceptions import DataConversionWarning
+
+from fairtwin.arrays import Floats
+from fairtwin.assumptions import Assumptions
+from fairtwin.errors import AssumptionsError, DataError, listing
+from fairtwin.tables import frames
+from fairtwin.tables.columns import Level, as_numbers, level_key, plain
+from fairtwin.tables.inference import infer_column
+
+MOST_CLASSES = 100
+_GOOD = "approved approve accepted accept admitted admit hired hire granted good pass passed repaid paid eligible"
+_BAD = "denied deny declined decline rejected reject refused bad fail failed default defaulted ineligible"
+
+
+def check_target_absent(source: Any, stated: Assumptions, y: Any = None) -> None:
+    frame, name = frames.as_frame(source, stated.columns), stated.target
+    if name is None and isinstance(y, pd.Series) and y.name in frame.columns and y.equals(frame[y.name]):
+        name = str(y.name)
+    if name in frame.columns and name not in stated.ignore:
+        raise DataError(
+            f"The target {name!r} is among the features, so the model would just read the answer. "
+            f"Drop it from X, as in X.drop(columns={name!r}), and pass it as y."
+        )
+
+
+def aligned(values: Any, source: Any, name: str) -> pd.Series:
+    """`values` as a series, checked to hold one value for each row of `source`."""
+    series, rows = frames.as_series(values, name), len(frames.as_frame(source))
+    if len(series) != rows:
+        raise DataError(f"X has {rows:,} rows and {name} has {len(series):,}: inconsistent numbers of samples.")
+    indexed = isinstance(values, pd.Series | pd.DataFrame) and isinstance(source, pd.DataFrame)
+    if indexed and not series.index.equals(source.index):
+        raise DataError(
+            f"{name} has a different index from X, so their rows may not match. Use {name}.loc[X.index] to match them "
+            f"by label, or {name}.to_numpy() to match them by position."
+        )
+    return series if series.name is not None else series.rename(name)
+
+
+def read_target(y: Any, source: Any) -> pd.Series:
+    if y is None:
+        raise DataError("fit requires y to be passed, but the target y is None. Pass the column to predict.")
+    target = aligned(y, source, "y")
+    if len(getattr(y, "shape", ())) == 2:
+        warnings.warn("A column-vector y was passed when a 1d array was expected.", DataConversionWarning, stacklevel=2)
+    if target.isna().any():
+        raise DataError(
+            f"The target is missing (NaN) in {frames.name_rows(target, target.isna().to_numpy())}. "
+            "Fill it in, or drop those rows."
+        )
+    if pd.api.types.is_float_dtype(target) or target.dtype.kind == "c":
+        as_numbers(target)
+    return target
+
+
+def encode_classes(target: pd.Series) -> tuple[np.ndarray, Floats]:
+    """The sorted classes, and each row's place among them."""
+    numeric = pd.api.types.is_float_dtype(target)
+    if (numeric and (target % 1 != 0).any()) or target.nunique() > MOST_CLASSES:
+        raise DataError(
+            f"The target is continuous, or has too many classes ({target.nunique():,}). "
+            "Use FairRegressor (--task regression) for a number, or merge the classes."
+        )
+    if pd.api.types.infer_dtype(target.astype(object)) == "string":
+        column = infer_column(target, "category")
+        if column.missing:
+            raise DataError(f"The target has {column.missing:,} blank cells. Fill them in, or drop those rows.")
+        target = pd.Series(np.array(column.levels, dtype=object)[column.encode(target)[0].astype(int)])
+    try:
+        classes, codes = np.unique(target.astype(object).infer_objects().to_numpy(), return_inverse=True)
+    except TypeError as error:
+        raise DataError("The target mixes text and numbers. Write all its labels one way.") from error
+    if len(classes) < 2:
+        raise _constant(classes[0], "one class")
+    return classes, codes.astype(float)
+
+
+def encode_numbers(target: pd.Series) -> Floats:
+    values = as_numbers(target)
+    if np.ptp(values) == 0:
+        raise _constant(values[0], "one value")
+    return values
+
+
+def _constant(value: object, what: str) -> DataError:
+    return DataError(
+        f"The target is constant: it has only {what}, {plain(value)!r}, so there is nothing to learn. "
+        "Include rows with other outcomes."
+    )
+
+
+def favourable_class(classes: np.ndarray, stated: Level) -> int:
+    """The place of the good outcome: as stated, or else as the labels' words suggest, or else the last."""
+    keys = [level_key(plain(label)) for label in classes]
+    if stated is not None:
+        if level_key(stated) not in keys:
+            raise AssumptionsError(
+                f"`favourable` is {stated!r}, but the target holds {listing(map(plain, classes))}. Name one of those."
+            )
+        return keys.index(level_key(stated))
+    leaning = [(key in _GOOD.split()) - (key in _BAD.split() or key.startswith("not ")) for key in keys]
+    return max(range(len(keys)), key=lambda place: (leaning[place], place))
+
+
+def read_weights(sample_weight: Any, source: Any) -> Floats | None:
+    if sample_weight is None:
+        return None
+    weight = as_numbers(aligned(sample_weight, source, "sample_weight"))
+    if not (weight >= 0).all() or not weight.any():
+        raise DataError("sample_weight must be numbers, none missing or negative, with at least one weight above zero.")
+    return weight
