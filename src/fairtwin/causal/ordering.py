@@ -1,22 +1,26 @@
 """A causal order for columns that the assumptions leave open, from the data alone.
 
 Any order gives twins with the right distribution. Which person gets which twin depends on the
-order only where groups differ in spread or relations bend, and there the data can tell: in the
-true order, one regression with a variance for each group explains each column best.
+order where noise is not normal, groups differ in spread, or relations bend. Those are the very
+cases in which the data can tell: the true order has simpler mechanisms than any other.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 
 import networkx as nx
 import numpy as np
 
 from fairtwin.arrays import Floats
+from fairtwin.causal.mechanisms.continuous import evidence_of
 from fairtwin.regression.design import Design, Term
+from fairtwin.running import progress
 from fairtwin.tables.schema import Schema
 
-MOST_ROWS = 20_000
-MOST_SEARCHED = 16
+Fit = Callable[[str, frozenset[str]], float]  # how well a column is explained by those before it
+MOST_ROWS = 7000
+MOST_REFINED = 8
+SWEEPS = 4
 # Levels first: a number given a category is an easy regression, and the reverse is not.
 _KIND_ORDER = {"constant": 0, "binary": 1, "ordered": 1, "count": 1, "category": 2, "continuous": 3, "heaped": 4}
 
@@ -24,25 +28,45 @@ _KIND_ORDER = {"constant": 0, "binary": 1, "ordered": 1, "count": 1, "category":
 def guess_order(
     design: Design, schema: Schema, columns: Sequence[str], before: Sequence[str], precedence: nx.DiGraph
 ) -> list[str]:
+    """Search by quick normal regressions and then, if the columns are few, by the mechanisms themselves."""
     order = list(nx.lexicographical_topological_sort(precedence, key=lambda n: (_KIND_ORDER[schema[n].kind], n)))
     movable = [name for name in order if schema[name].kind == "continuous"]
     if len(movable) < 2:
         return order
     sample = design.select([*before, *columns], np.arange(0, design.size, -(-design.size // MOST_ROWS)))
-    fit = _Fits(sample, before, movable, curved=len(order) <= MOST_SEARCHED)
-    for _ in range(3 if len(order) <= MOST_SEARCHED else 1):
+    quick = _Fits(sample, before, curved=len(order) <= 2 * MOST_REFINED)
+    order = _search(order, movable, cache(quick.likelihood), precedence, reach=2)
+    if len(movable) > MOST_REFINED:
+        return order
+
+    @cache
+    def evidence(name: str, earlier: frozenset[str]) -> float:
+        values = sample.rows[name].ravel()
+        present = np.flatnonzero(~np.isnan(values))
+        if len(np.unique(values[present])) < 10:
+            return 0.0
+        return evidence_of(
+            sample.select([*before, *earlier], present if np.isnan(values).any() else None), values[present]
+        )
+
+    return _search(order, movable, evidence, precedence, reach=3 if len(movable) <= 4 else 1)
+
+
+def _search(order: list[str], movable: list[str], fit: Fit, precedence: nx.DiGraph, reach: int) -> list[str]:
+    for sweep in range(SWEEPS):
         start = order
         for name in movable:
-            order = _best_insertion(
-                order, name, fit, precedence, reach=len(order) if len(order) <= MOST_SEARCHED else 2
-            )
+            order = _best_insertion(order, name, movable, fit, precedence, reach)
+        progress("Ordering columns", SWEEPS if order == start else sweep + 1, SWEEPS)
         if order == start:
             break
     return order
 
 
-def _best_insertion(order: list[str], name: str, fit: "_Fits", precedence: nx.DiGraph, reach: int) -> list[str]:
-    """Move one column past its continuous neighbours, to where the whole order is clearly most likely."""
+def _best_insertion(
+    order: list[str], name: str, movable: list[str], fit: Fit, precedence: nx.DiGraph, reach: int
+) -> list[str]:
+    """Move one column up to `reach` places, if the whole order is then clearly more likely."""
     best, most = order, 3.0
     for direction in (-1, 1):
         trial, place, gain = list(order), order.index(name), 0.0
@@ -51,11 +75,11 @@ def _best_insertion(order: list[str], name: str, fit: "_Fits", precedence: nx.Di
             if left < 0 or left + 1 == len(trial):
                 break
             first, second = trial[left : left + 2]
-            if precedence.has_edge(first, second) or not {first, second} <= set(fit.scored):
+            if precedence.has_edge(first, second) or not {first, second} <= set(movable):
                 break
             earlier = frozenset(trial[:left])
-            gain += fit.likelihood(second, earlier) + fit.likelihood(first, earlier | {second})
-            gain -= fit.likelihood(first, earlier) + fit.likelihood(second, earlier | {first})
+            gain += fit(second, earlier) + fit(first, earlier | {second})
+            gain -= fit(first, earlier) + fit(second, earlier | {first})
             trial[left : left + 2], place = (second, first), place + direction
             if gain > most:
                 best, most = list(trial), gain
@@ -65,8 +89,8 @@ def _best_insertion(order: list[str], name: str, fit: "_Fits", precedence: nx.Di
 class _Fits:
     """Regressions among the columns, all from one Gram matrix for each group."""
 
-    def __init__(self, design: Design, before: Sequence[str], scored: Sequence[str], *, curved: bool) -> None:
-        self.scored, self.before = scored, ["", *before]
+    def __init__(self, design: Design, before: Sequence[str], *, curved: bool) -> None:
+        self.before = ["", *before]
         contrasts = [Term(()), *design.group_terms()]
         terms = {"": contrasts}
         for bases in design.others:
@@ -80,9 +104,8 @@ class _Fits:
         matrix, groups = design.matrix(term for mine in terms.values() for term in mine), design.groups()
         self.sizes = np.unique(groups, return_counts=True)[1]
         self.grams: Floats = np.stack([(part := matrix[:, groups == group]) @ part.T for group in np.unique(groups)])
-        self.likelihood = cache(self._likelihood)
 
-    def _likelihood(self, name: str, earlier: frozenset[str]) -> float:
+    def likelihood(self, name: str, earlier: frozenset[str]) -> float:
         inputs = [self.places[other] for other in [*self.before, *sorted(earlier)] if other in self.places]
         used = np.concatenate([*inputs, self.places[name][:1]])
         grams, variance = self.grams[:, used[:, None], used], np.ones(len(self.sizes))

@@ -5,7 +5,7 @@ from scipy.linalg import cho_solve
 
 from fairtwin.arrays import Floats
 from fairtwin.regression.boosting import Trees
-from fairtwin.regression.design import INTERCEPT, Design, Term
+from fairtwin.regression.design import INTERCEPT, Design, Term, split_by
 from fairtwin.regression.evidence import Prior, choose_variances, posterior_factor
 from fairtwin.regression.screening import screen
 from fairtwin.regression.surface import Surface, tabulate
@@ -13,7 +13,9 @@ from fairtwin.regression.surface import Surface, tabulate
 # Log evidence that a term needs. A group term that is wrongly left out is unfairness, so the
 # simple ones need less; there are few of them, so few get in by chance.
 ENTRY, SIMPLE_GROUP_ENTRY, SCREEN_ENTRY = 3.5, 1.5, 0.5
-MOST_NEW_WIDTH = 300
+JUMP_ENTRY = 4.0  # more for each step, whose place was the best of many
+JUMPS = 3
+MOST_NEW_WIDTH = 220
 
 
 class Additive:
@@ -40,7 +42,6 @@ class Additive:
         self.values: Floats = np.zeros(design.size)
         self.coefficients: Floats = np.zeros(sum(term.width for term in self.kept))
         self.complexity = 0.0  # log likelihood minus log evidence
-        self._matrix = design.matrix(self.kept)
 
     @property
     def terms(self) -> list[Term]:
@@ -52,19 +53,16 @@ class Additive:
         With `search`, first add the terms that the data call for, and drop those that they do not.
         """
         terms = self.terms + (self._candidates(gradient, weight) if search else [])
-        matrix = self._matrix if terms == self.terms else self.design.matrix(terms)
-        weighted = matrix * np.sqrt(weight)
-        gram, score = weighted @ weighted.T, matrix @ (weight * self.values + gradient)
+        gram, score = self.design.normal_equations(terms, weight, weight * self.values + gradient)
         prior, variances = self._prior(terms), np.array([self.variances.get(term, 0.0) for term in terms])
         if search:
             variances = choose_variances(gram, score, prior, variances)
             self.variances = {term: variance for term, variance in zip(terms, variances, strict=True) if variance}
         each = np.repeat(variances, prior.widths)
         used = np.flatnonzero(each)
-        self._matrix = matrix if len(used) == len(matrix) else matrix[used]
         factor = posterior_factor(gram[np.ix_(used, used)], each[used])
         self.coefficients = cho_solve(factor, score[used], check_finite=False)
-        self.values = self.coefficients @ self._matrix
+        self.values = self.design.combine(self.terms, self.coefficients)
         occam = np.log(factor[0].diagonal() ** 2 * each[used]) + self.coefficients**2 / each[used]
         self.complexity = float(occam.sum() / 2 + np.maximum(prior.entry[variances > 0], 0).sum())
 
@@ -74,7 +72,7 @@ class Additive:
     def _candidates(self, gradient: Floats, weight: Floats) -> list[Term]:
         strength = strengths(self.terms, self.coefficients[:, None], weight.sum()) if self.pairs else None
         chosen, room = [], MOST_NEW_WIDTH
-        for term, gain, _ in screen(self.design, gradient[None], weight[None], strength):
+        for term, gain, _ in screen(self.design, gradient[None], weight[None], strength, JUMPS if self.pairs else 0):
             if gain > SCREEN_ENTRY and term not in self.variances and (term.width <= room or not chosen):
                 chosen.append(term)
                 room -= term.width
@@ -87,6 +85,8 @@ class Additive:
             others = [factor for factor in term.factors if factor.axis not in groups]
             if term in self.kept:
                 entry[place], least[place] = -np.inf, 1e-3 if others else 0.05
+            elif jumps := sum(factor.axis.is_step for factor in others):
+                entry[place] += jumps * JUMP_ENTRY
             elif len(others) < len(term.factors) and sum(factor.table.shape[1] for factor in others) <= 1:
                 entry[place] = SIMPLE_GROUP_ENTRY
         least[0] = self.most_variance / 3
@@ -96,7 +96,7 @@ class Additive:
 def strengths(terms: list[Term], coefficients: Floats, information: float) -> dict[str, float]:
     """Roughly how much log likelihood each column accounts for."""
     found: dict[str, float] = {}
-    blocks = np.split(coefficients, np.cumsum([term.width for term in terms])[:-1])
+    blocks = split_by(terms, coefficients)
     for term, block in zip(terms, blocks, strict=True):
         for axis in term.axes:
             found[axis.name] = found.get(axis.name, 0) + information * float(np.mean(block**2)) / 2

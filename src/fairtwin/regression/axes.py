@@ -32,6 +32,7 @@ class Axis:
     numeric: bool
     flat_below: bool = True
     flat_above: bool = True
+    is_step: bool = False
 
     @property
     def size(self) -> int:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations
 from math import prod
 
@@ -18,7 +19,7 @@ class Term:
 
     factors: tuple[Basis, ...]
 
-    @property
+    @cached_property
     def width(self) -> int:
         return prod(factor.table.shape[1] for factor in self.factors)
 
@@ -74,12 +75,38 @@ class Design:
         sizes = sorted({1, 2, max(len(singles), 1)})
         return [Term(factors) for size in sizes for factors in combinations(singles, size)]
 
+    @cached_property
+    def contrasts(self) -> tuple[Integers, dict[tuple[Basis, ...], Floats]]:
+        """Each row's place among the groups present, and the values in those groups of 1 and of each group term."""
+        first, place = np.unique(self.groups(), return_index=True, return_inverse=True)[1:]
+        return place, {term.factors: self._of(term)[:, first].T for term in [INTERCEPT, *self.group_terms()]}
+
     def plain_terms(self) -> list[Term]:
         return [Term((basis,)) for bases in [*self.protected, *self.others] for basis in bases.plain]
 
     def matrix(self, terms: Iterable[Term]) -> Floats:
         """The terms' values, of shape (total width, rows)."""
         return np.concatenate([self._of(term) for term in terms])
+
+    def normal_equations(self, terms: Sequence[Term], weight: Floats, response: Floats) -> tuple[Floats, Floats]:
+        """X' W X and X' response, in blocks of rows that stay in the processor's cache."""
+        parts, root = [self._of(term) for term in terms], np.sqrt(weight)
+        width = sum(map(len, parts))
+        gram, score, step = np.zeros((width, width)), np.zeros(width), max(100_000 // width, 1000)
+        for start in range(0, self.size, step):
+            rows = slice(start, start + step)
+            block = np.concatenate([part[:, rows] for part in parts])
+            score += block @ response[rows]
+            block *= root[rows]
+            gram += block @ block.T
+        return gram, score
+
+    def combine(self, terms: Sequence[Term], coefficients: Floats) -> Floats:
+        """X times the coefficients."""
+        total = np.zeros(self.size)
+        for term, block in zip(terms, split_by(terms, coefficients), strict=True):
+            total += np.dot(block, self._of(term))
+        return total
 
     def _of(self, term: Term) -> Floats:
         if term not in self._values:
@@ -88,6 +115,10 @@ class Design:
                 values = (values[:, None] * factor.at(self.rows.position(factor.axis))).reshape(-1, self.size)
             self._values[term] = values
         return self._values[term]
+
+
+def split_by(terms: Sequence[Term], coefficients: Floats) -> list[Floats]:
+    return np.split(coefficients, np.cumsum([term.width for term in terms])[:-1])
 
 
 def cells(rows: Rows, axes: Sequence[Axis]) -> Integers:

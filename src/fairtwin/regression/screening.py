@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fairtwin.arrays import Floats
+from fairtwin.regression import steps
 from fairtwin.regression.bases import Bases, Basis
 from fairtwin.regression.design import Design, Term
 from fairtwin.regression.evidence import gain_curves
@@ -27,13 +28,15 @@ class Candidate(NamedTuple):
     variance: float
 
 
-def screen(design: Design, gradient: Floats, weight: Floats, strength: dict[str, float] | None) -> list[Candidate]:
+def screen(
+    design: Design, gradient: Floats, weight: Floats, strength: dict[str, float] | None, jumps: int = 0
+) -> list[Candidate]:
     """Rank the candidate terms. `gradient` and `weight` have shape (outputs, rows).
 
     `strength` says how much each column matters so far. Products of two columns are tried
-    among the strongest; with None, they are not tried.
+    among the strongest; with None, they are not tried. The terms of the best `jumps` come first.
     """
-    tester = _Tester(design, gradient, weight)
+    tester = _Tester(design, gradient, weight, scanning=jumps > 0)
     found = list(tester.test([], [()]))
     promise = {}
     for bases in design.others:
@@ -44,39 +47,38 @@ def screen(design: Design, gradient: Floats, weight: Floats, strength: dict[str,
         ranked = sorted(design.others, key=lambda b: -promise[b.axis.name] - strength.get(b.axis.name, 0))
         for pair in combinations([b for b in design.others if b in ranked[:MOST_INTERACTING]], 2):
             found += tester.test(pair, list(product(pair[0].interacting, pair[1].interacting)))
+    for jump in sorted(tester.jumps, key=lambda jump: -jump.statistic)[:jumps]:
+        terms = steps.terms_of(jump, design, gradient[0] * jump.contrast[tester.group])
+        found += [Candidate(term, np.inf, 1.0) for term in terms]
     return sorted(found, key=lambda candidate: -candidate.gain)
 
 
 class _Tester:
-    def __init__(self, design: Design, gradient: Floats, weight: Floats) -> None:
-        self.gradient, self.weight = gradient, weight
-        present, self.group = np.unique(design.groups(), return_inverse=True)
-        self.groups = len(present)
+    def __init__(self, design: Design, gradient: Floats, weight: Floats, *, scanning: bool) -> None:
+        self.gradient, self.weight, self.scanning = gradient, weight, scanning
+        self.jumps: list[steps.Jump] = []
+        self.group, self.contrasts = design.contrasts
+        self.groups = len(self.contrasts[()])
         self.nearest = {b.axis: design.rows.position(b.axis).nearest().ravel() for b in design.others}
-        sizes = [axis.size for axis in design.group_axes]
-        levels = dict(zip(design.group_axes, np.unravel_index(present, sizes) if sizes else (), strict=True))
-        self.contrasts: dict[tuple[Basis, ...], Floats] = {}
-        for term in [Term(()), *design.group_terms()]:
-            table = np.ones((self.groups, 1))
-            for factor in term.factors:
-                table = (table[:, :, None] * factor.table[levels[factor.axis]][:, None]).reshape(self.groups, -1)
-            self.contrasts[term.factors] = table
 
     def test(self, columns: Sequence[Bases], products: list[tuple[Basis, ...]]) -> Iterator[Candidate]:
         """Test each product of the columns' bases, alone and times each group term."""
         if not products:
             return
         gradient, weight = self._cell_sums(columns)
+        if self.scanning and columns:
+            simple = np.hstack([table for leading, table in self.contrasts.items() if len(leading) <= 1])
+            self.jumps += filter(None, [steps.scan(columns, gradient[0], weight[0], simple)])
         for factors in products:
             score, information = gradient, weight
             for factor in factors:
-                score = np.tensordot(score, factor.table, axes=(2, 0))
-                information = np.tensordot(information, factor.table**2, axes=(2, 0))
+                score = np.moveaxis(score, 2, -1) @ factor.table
+                information = np.moveaxis(information, 2, -1) @ factor.table**2
+            score, information = (sums.reshape(*sums.shape[:2], -1) for sums in (score, information))
             for leading, contrast in self.contrasts.items():
                 term = Term((*leading, *factors))
                 if term.factors and term.width <= WIDEST_TERM:
-                    s = np.tensordot(information, contrast**2, axes=(1, 0)).ravel()
-                    q = np.tensordot(score, contrast, axes=(1, 0)).ravel()
+                    s, q = (contrast.T**2 @ information).ravel(), (contrast.T @ score).ravel()
                     curve = gain_curves(s, q, _VARIANCES).sum(axis=0)
                     yield Candidate(term, float(curve.max()), float(_VARIANCES[curve.argmax()]))
 

@@ -10,7 +10,7 @@ import numpy as np
 from fairtwin.arrays import Floats
 from fairtwin.regression.axes import Axis, Rows
 from fairtwin.regression.boosting import Trees
-from fairtwin.regression.design import Term
+from fairtwin.regression.design import Term, split_by
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +61,7 @@ class Surface:
 
 def tabulate(terms: Sequence[Term], coefficients: Floats) -> tuple[Lookup, ...]:
     """Turn terms and their coefficients, of shape (total width, outputs), into as few lookups as hold them."""
-    blocks = np.split(coefficients, np.cumsum([term.width for term in terms])[:-1])
+    blocks = split_by(terms, coefficients)
     tables: dict[tuple[Axis, ...], Floats] = {}
     for term, block in sorted(zip(terms, blocks, strict=True), key=lambda pair: -len(pair[0].factors)):
         values = block.reshape(*(factor.table.shape[1] for factor in term.factors), -1)

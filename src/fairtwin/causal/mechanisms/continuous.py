@@ -60,20 +60,26 @@ def spread_of(log_spread: Floats) -> Floats:
 
 
 def fit_location_scale(design: Design, values: Floats, seed: int) -> LocationScale:
-    """Try the column on several scales, keep the one with the most evidence, and finish its fit."""
-    best = max((_Fit(design, values, scale) for scale in fixed_scales(values)), key=lambda fit: fit.evidence)
-    if len(values) >= LEAST_ROWS_TO_LEARN_SCALE and not best.is_plain:
-        predictors = design.matrix(best.location.terms)
-        for bumps in (False, True):
-            scale, parameters = learn_scale(values, predictors, best.groups, bumps=bumps)
-            learned = _Fit(design, values, scale, cost=4 + 2 * parameters)
-            best = max(best, learned, key=lambda fit: fit.evidence)
-            if best.is_plain:
-                break
+    best = _on_best_scale(design, values, (False, True))
     best.finish(seed)
     shapes = fit_shapes(best.residuals, best.groups, prod(axis.size for axis in design.group_axes))
     location, log_spread = best.location.surface(best.trees), best.log_spread.surface()
     return LocationScale(best.scale, location, log_spread, design.group_axes, shapes)
+
+
+def evidence_of(design: Design, values: Floats) -> float:
+    """How well the mechanism explains `values`: a log likelihood, less the cost of its complexity."""
+    return _on_best_scale(design, values, (False,)).evidence
+
+
+def _on_best_scale(design: Design, values: Floats, learned: tuple[bool, ...]) -> "_Fit":
+    """Fit on the fixed scales and then, unless one of them leaves plain normal noise, on learned ones."""
+    best = max((_Fit(design, values, scale) for scale in fixed_scales(values)), key=lambda fit: fit.evidence)
+    for bumps in learned:
+        if len(values) >= LEAST_ROWS_TO_LEARN_SCALE and not best.is_plain:
+            scale, parameters = learn_scale(values, design.matrix(best.location.terms), best.groups, bumps=bumps)
+            best = max(best, _Fit(design, values, scale, cost=4 + 2 * parameters), key=lambda fit: fit.evidence)
+    return best
 
 
 class _Fit:
