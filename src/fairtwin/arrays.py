@@ -1,9 +1,11 @@
 """Array types, and the few array operations that several layers share."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.floating]
+Floats = NDArray[Any]  # float64; NumPy's stubs lose the dtype too often to say so
 Integers = NDArray[np.integer]
 Flags = NDArray[np.bool_]
 

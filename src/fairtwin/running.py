@@ -16,7 +16,8 @@ from fairtwin.errors import FairtwinError
 
 BATCH_CELLS = 2_000_000  # array cells in a batch, which bounds memory
 MOST_THREADS = 8
-Item, Result = TypeVar("Item"), TypeVar("Result")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 log = logging.getLogger("fairtwin")
 
 

@@ -14,6 +14,7 @@ from fairtwin.errors import DataError, listing, suggestion
 
 _WORLDS = {
     "linear": worlds.LINEAR,
+    "skewed": worlds.SKEWED,
     "heavy_tails": worlds.HEAVY_TAILS,
     "group_shapes": worlds.GROUP_SHAPES,
     "bounded": worlds.BOUNDED,

@@ -65,6 +65,18 @@ LINEAR = World(
     task="regression",
 )
 
+SKEWED = World(
+    {
+        "z": lambda noise: 4 * noise.uniform() - 2,
+        "x1": lambda noise, group, z: np.exp(
+            3 + (0.4 + 0.3 * _b(group)) * np.cos(z) + (0.35 + 0.2 * _b(group)) * noise.normal()
+        ),
+        "x2": lambda noise, group, x1: np.sqrt(x1) * np.exp(0.35 * _b(group) + 0.45 * noise.normal()),
+        "x3": lambda noise, z, x1, x2: 0.3 * z + 2 * np.tanh(np.log(x1 * x2) - 5.2) + 0.8 * noise.normal(),
+    },
+    lambda group, x1, x2, x3: expit(-4.8 + 0.3 * _b(group) + np.log(x1) + 0.7 * np.log(x2) + 0.4 * x3),
+)
+
 HEAVY_TAILS = World(
     {
         "z": lambda noise: noise.normal(),

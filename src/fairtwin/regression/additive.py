@@ -13,6 +13,7 @@ from fairtwin.regression.surface import Surface, tabulate
 # Log evidence that a term needs. A group term that is wrongly left out is unfairness, so the
 # simple ones need less; there are few of them, so few get in by chance.
 ENTRY, SIMPLE_GROUP_ENTRY, SCREEN_ENTRY = 3.5, 1.5, 0.5
+PAIR_ENTRY = 1.5  # more for a product of two columns, of which there are many
 JUMP_ENTRY = 4.0  # more for each step, whose place was the best of many
 JUMPS = 3
 MOST_NEW_WIDTH = 220
@@ -71,7 +72,8 @@ class Additive:
 
     def _candidates(self, gradient: Floats, weight: Floats) -> list[Term]:
         strength = strengths(self.terms, self.coefficients[:, None], weight.sum()) if self.pairs else None
-        chosen, room = [], MOST_NEW_WIDTH
+        chosen: list[Term] = []
+        room = MOST_NEW_WIDTH
         for term, gain, _ in screen(self.design, gradient[None], weight[None], strength, JUMPS if self.pairs else 0):
             if gain > SCREEN_ENTRY and term not in self.variances and (term.width <= room or not chosen):
                 chosen.append(term)
@@ -89,6 +91,8 @@ class Additive:
                 entry[place] += jumps * JUMP_ENTRY
             elif len(others) < len(term.factors) and sum(factor.table.shape[1] for factor in others) <= 1:
                 entry[place] = SIMPLE_GROUP_ENTRY
+            elif len(others) == 2:
+                entry[place] += PAIR_ENTRY
         least[0] = self.most_variance / 3
         return Prior(np.array([term.width for term in terms]), entry, least, self.most_variance)
 

@@ -20,7 +20,7 @@ def fit_multinomial(design: Design, classes: Integers, count: int, weight: Float
     """The logits of `count` classes."""
     variances = {INTERCEPT: 100.0} | dict.fromkeys(design.plain_terms(), 2.0)
     observed = np.eye(count)[:, classes] * weight
-    coefficients = np.zeros((count, sum(term.width for term in variances)))
+    coefficients: Floats = np.zeros((count, sum(term.width for term in variances)))
     coefficients[:, 0] = np.log((observed.sum(axis=1) + 0.5) / weight.sum())
     for search in range(SEARCHES + 1):
         matrix, widths = design.matrix(variances), [term.width for term in variances]

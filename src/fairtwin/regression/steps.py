@@ -52,15 +52,15 @@ def terms_of(jump: Jump, design: Design, pull: Floats) -> Iterator[Term]:
     """
     values = [design.rows[bases.axis.name].ravel() for bases in jump.columns]
     edges = [bases.axis.knots[cell : cell + 2].mean() for bases, cell in zip(jump.columns, jump.cells, strict=True)]
-    options = []
+    options: list[list[tuple[Basis, ...]]] = []
     for place, (bases, cell) in enumerate(zip(jump.columns, jump.cells, strict=True)):
         others = [(other > edge) - np.mean(other > edge) for other, edge in zip(values, edges, strict=True)]
         others[place] = pull
         step = _place(bases.axis, cell, values[place], np.prod(others, axis=0))
         edges[place] = step.axis.knots[0]
         options.append([(), (step,), (bases.plain[0],)])
-    for leading, *parts in product([Term(()), *design.group_terms()], *options):
-        factors = sum(parts, ())
+    for leading, parts in product([Term(()), *design.group_terms()], product(*options)):
+        factors = [factor for part in parts for factor in part]
         if any(factor.axis.is_step for factor in factors):
             yield Term((*leading.factors, *factors))
 

@@ -51,9 +51,9 @@ class Surface:
         Only lookups and elementwise sums are used, so a row's value never depends on its batch.
         """
         total = self.lookups[0](rows)
-        for part in [*self.lookups[1:], *([self.trees] if self.trees else [])]:
-            total = total + part(rows)
-        return total
+        for lookup in self.lookups[1:]:
+            total = total + lookup(rows)
+        return total + self.trees(rows) if self.trees else total
 
     def __call__(self, rows: Rows) -> Floats:
         return self.outputs(rows)[..., 0]

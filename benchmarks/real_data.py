@@ -1,0 +1,60 @@
+"""What fairness costs on Adult and Law School, and whether it holds by a test that uses no twins.
+
+python benchmarks/real_data.py
+"""
+
+import numpy as np
+import pandas as pd
+from lightgbm import LGBMClassifier
+from sklearn.linear_model import LinearRegression
+from sklearn.metrics import roc_auc_score, root_mean_squared_error
+from sklearn.model_selection import cross_val_predict, train_test_split
+from speed import adult, with_categories
+
+import fairtwin
+from fairtwin import datasets
+
+
+def adjusted_rate_gap(scores: np.ndarray, X: pd.DataFrame, stated: fairtwin.Assumptions) -> float:
+    """The largest gap in selection rate between the sexes, reweighted to the same unaffected columns."""
+    male, propensity = (X["sex"] == "Male").to_numpy(), LGBMClassifier(num_leaves=6, n_estimators=50, verbose=-1)
+    chance = cross_val_predict(propensity, with_categories(X[list(stated.unaffected)]), male, method="predict_proba")
+    weight = 1 / chance[np.arange(len(X)), male.astype(int)]
+    selected = scores[:, None] > np.quantile(scores, np.linspace(0.1, 0.9, 9))
+    men, women = (np.average(selected[side], axis=0, weights=weight[side]) for side in (male, ~male))
+    return float(np.abs(men - women).max())
+
+
+def on_adult() -> None:
+    train, test = datasets.load_adult("train"), datasets.load_adult("test")
+    cases = {"nine columns": adult(), "all columns, no graph": (train.X, train.y, test.X, train.assumptions)}
+    truth = test.y == ">50K"
+    print("| Adult | Model | Accuracy | AUC | Adjusted rate gap |\n| --- | --- | --- | --- | --- |")
+    for name, (X, y, new, stated) in cases.items():
+        models = {
+            "LightGBM": LGBMClassifier(verbose=-1).fit(with_categories(X), y).predict_proba(with_categories(new)),
+            "fairtwin": fairtwin.FairClassifier(stated).fit(X, y).predict_proba(new),
+        }
+        for model, chances in models.items():
+            scores = chances[:, 1]
+            figures = (
+                np.mean((scores > 0.5) == truth),
+                roc_auc_score(truth, scores),
+                adjusted_rate_gap(scores, new, stated),
+            )
+            print(f"| {name} | {model} | {' | '.join(f'{figure:.3f}' for figure in figures)} |")
+
+
+def on_law_school() -> None:
+    law, errors = datasets.load_law_school(), []
+    for seed in range(5):
+        X, new, y, truth = train_test_split(law.X, law.y, test_size=0.2, random_state=seed)
+        plain = LinearRegression().fit(pd.get_dummies(X), y).predict(pd.get_dummies(new))
+        fair = fairtwin.FairRegressor(law.assumptions).fit(X, y).predict(new)
+        errors.append([root_mean_squared_error(truth, predicted) for predicted in (plain, fair)])
+    print("\nLaw School RMSE: linear regression {:.4f}, fairtwin {:.4f}".format(*np.mean(errors, axis=0)))
+
+
+if __name__ == "__main__":
+    on_adult()
+    on_law_school()
