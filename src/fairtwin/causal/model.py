@@ -3,9 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, Self
 
-import narwhals as nw
 import numpy as np
-import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
@@ -68,10 +66,11 @@ class CausalModel(BaseEstimator):
         stated = require_assumptions(self.assumptions)
         X = _with_target(X, y, stated)
         table = infer_schema(X, stated).encode(X)
-        self.groups_, self.seed_ = count_groups(table), seed_of(self.random_state)
+        groups, seed = count_groups(table), seed_of(self.random_state)
         with serial_algebra():
-            self.engine_ = self.fit_source(stated, table, design_of(table), self.seed_)
-        self.schema_ = table.schema
+            engine = self.fit_source(stated, table, design_of(table), seed)
+        # Set together, so that a fit that fails leaves the last one whole.
+        self.groups_, self.seed_, self.engine_, self.schema_ = groups, seed, engine, table.schema
         return self
 
     def fit_source(self, stated: Assumptions, table: Table, design: Design, seed: int) -> TwinSource:
@@ -114,6 +113,9 @@ class CausalModel(BaseEstimator):
         stated, codes = require_assumptions(self.assumptions), self.groups_.parse(group)
         if y is not None and stated.target not in self.schema_.names:
             raise DataError("This model was fitted without the target, so it has no twin for y. Use fit(X, y).")
+        if y is not None and not frames.is_named(X):
+            named = self.schema_.without(stated.target).frame_of(X)
+            return self.twins(named, group, y=y, draws=draws, noise=noise).to_numpy()
         X = _with_target(X, y, stated)
         table = self._schema_for(X, stated).encode(X)
         self.groups_.report_unseen(self.groups_.of(table.values | codes))
@@ -130,10 +132,9 @@ class CausalModel(BaseEstimator):
         return table.decode(twins)
 
     def _schema_for(self, X: Any, stated: Assumptions) -> Schema:
-        if stated.target in frames.as_frame(X).columns:
-            return self.schema_
-        columns = tuple(column for column in self.schema_ if column.name != stated.target)
-        return Schema(columns, tuple(name for name in self.schema_.names if name != stated.target))
+        names = frames.as_frame(X).columns
+        has_target = stated.target in names if frames.is_named(X) else len(names) == len(self.schema_.names)
+        return self.schema_ if has_target else self.schema_.without(stated.target)
 
 
 def known_noise(noise: Mapping[str, Any] | None, source: TwinSource, rows: int) -> dict[str, Floats]:
@@ -145,7 +146,9 @@ def known_noise(noise: Mapping[str, Any] | None, source: TwinSource, rows: int) 
             raise AssumptionsError(f"Noise is given for {name!r}, but only an affected column's Equation can take it.")
         if array.ndim not in (1, 2) or len(array) != rows:
             raise DataError(f"The noise of {name!r} has shape {array.shape}. Give one entry for each of {rows:,} rows.")
-        known[name] = array.reshape(rows, 1, -1)
+        if not np.isfinite(array).all():
+            raise DataError(f"The noise of {name!r} has missing or infinite values. Give a number for every row.")
+        known[name] = array[:, None, None] if array.ndim == 1 else array[:, None]
     return known
 
 
@@ -157,7 +160,4 @@ def _with_target(X: Any, y: Any, stated: Assumptions) -> Any:
     frame, target = frames.as_frame(X, stated.columns), aligned(y, X, "y")
     if stated.target in frame.columns:
         raise DataError(f"The target {stated.target!r} is both a column of X and given as y. Pass it only once.")
-    if isinstance(X, pd.DataFrame) or not frames.is_named(X):
-        return (X if isinstance(X, pd.DataFrame) else frame).assign(**{stated.target: target.array})
-    native = nw.from_native(X, eager_only=True)
-    return native.with_columns(nw.new_series(stated.target, target.tolist(), backend=native.implementation)).to_native()
+    return frames.with_column(X if frames.is_named(X) else frame, stated.target, y, target)

@@ -30,7 +30,7 @@ class TwinEstimator(BaseEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.string = True
+        tags.input_tags.allow_nan = True
         return tags
 
     def _read_training(self, X: Any, y: Any) -> Table:
@@ -49,7 +49,7 @@ class TwinEstimator(BaseEstimator):
         self.groups_, self.seed_ = count_groups(table), seed_of(self.random_state)
         source = model.fit_source(self.assumptions, table, design, self.seed_)
         self.schema_, self.structure_, self.n_features_in_ = table.schema, source.structure, len(table.schema.names)
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if frames.is_named(table.source):
             self.feature_names_in_ = np.array(table.schema.names, dtype=object)
         return source, shared_draws(self.draws, source.uniforms, self.seed_)

@@ -31,9 +31,9 @@ class FairPredictor(TwinEstimator):
         return hasattr(self, "scorer_")
 
     def _fit(self, table: Table, target: Target) -> None:
-        if self.method not in METHODS:
+        if str(self.method) not in METHODS:
             raise FairtwinError(f"There is no method {self.method!r}. {suggestion(str(self.method), METHODS)}")
-        vars(self).pop("scorer_", None)  # a fit that fails must not leave half of the last one
+        self.__dict__.pop("scorer_", None)  # a fit that fails must not leave half of the last one
         with serial_algebra():
             design = design_of(table)
             source, uniforms = self._fit_source(table, design)
@@ -117,10 +117,8 @@ class FairClassifier(ClassifierMixin, FairPredictor):
         self._check_threshold(len(classes))
         favourable = classes[favourable_class(classes, self.assumptions.favourable)]
         self._fit(table, Target(codes, classes, read_weights(sample_weight, X)))
-        self.classes_, self.favourable_ = (
-            classes,
-            favourable.item() if isinstance(favourable, np.generic) else favourable,
-        )
+        self.classes_ = classes
+        self.favourable_ = favourable.item() if isinstance(favourable, np.generic) else favourable
         return self
 
     def predict_proba(self, X: Any) -> Floats:

@@ -72,7 +72,7 @@ class FairRepresentation(TransformerMixin, TwinEstimator):
     def fit(self, X: Any, y: Any = None, *, noise: Mapping[str, Any] | None = None) -> Self:
         """Fit the causal model. `y` is not used; `noise` is as in `CausalModel.twins`."""
         table = self._read_training(X, y)
-        vars(self).pop("representer_", None)
+        self.__dict__.pop("representer_", None)
         with serial_algebra():
             source, self.uniforms_ = self._fit_source(table, design_of(table))
             known = known_noise(noise, source, len(table))

@@ -72,8 +72,8 @@ def align(scorer: Scorer, task: Task) -> Scorer:
     for group in seen:
         quantiles[group] = np.quantile(scores[group], QUANTILES, axis=0, method="inverted_cdf").T
     common = np.tensordot(groups.shares, quantiles, axes=1)
-    for group in np.flatnonzero(groups.counts == 0):
-        quantiles[group] = np.average(quantiles, axis=0, weights=_kinship(groups, int(group)))
+    for group in np.flatnonzero(groups.counts == 0).tolist():
+        quantiles[group] = np.average(quantiles, axis=0, weights=_kinship(groups, group))
     aligned = Aligned(scorer, quantiles, common, task.target.classes is not None)
     gap = largest_rate_gap([aligned.apply(scores[group], group) for group in seen])
     if gap > NOTABLE_RATE_GAP + 2 / np.sqrt(size):

@@ -70,7 +70,7 @@ def by_batch(
 
     members = np.broadcast_to(groups.of(rows), len(table))
     parts = list(groups.split(members, max(BATCH_CELLS // cost, 1)))
-    results = each(run, parts, task, threads=threads and len(table) * cost > BATCH_CELLS // 20)
+    results: list[Floats] = each(run, parts, task, threads=threads and len(table) * cost > BATCH_CELLS // 20)
     joined = np.empty((len(table), results[0].shape[-1]))
     for (_, index), result in zip(parts, results, strict=True):
         joined[index] = result

@@ -118,7 +118,7 @@ class OnRepresentation:
 
 
 def fit_representation(task: Task) -> Scorer:
-    """Train on one posterior draw a row, as the paper does: unlike an average of draws, it is independent of the group."""
+    """Train on one posterior draw a row, as the paper does: unlike an average, it is independent of the group."""
     representer = Representer.of(task.source, task.table, task.groups, task.symmetric)
     rng, drawn = np.random.default_rng(task.seed), []
     for part in batches(len(task.table), representer.cost, "Making the representation"):

@@ -1,6 +1,7 @@
 """One column's kind, and its cells as floats and back."""
 
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Literal
 
 import numpy as np
@@ -9,12 +10,17 @@ from pandas.api import types
 
 from fairtwin.arrays import Flags, Floats
 from fairtwin.errors import DataError
-from fairtwin.tables.frames import name_rows
+from fairtwin.tables.frames import fits_integers, name_rows
 
 Level = str | int | float | bool | None
 Kind = Literal["continuous", "heaped", "ordered", "count", "binary", "category", "constant"]
 NOT_STATED = "not stated"
 UNSEEN = -1.0
+_EPOCH = pd.Timestamp("1970-01-01", tz="UTC").as_unit("s")  # nanoseconds would overflow at 9999-12-31
+
+
+class CellTypeError(DataError, TypeError):
+    """A cell that is no single value. scikit-learn's callers expect a TypeError for it."""
 
 
 def level_key(level: object) -> str:
@@ -34,8 +40,8 @@ def spellings(cells: pd.Series) -> tuple[np.ndarray, list[Level]]:
     """Each cell's place in a list of the distinct cells, whose last entry is None, for missing."""
     try:
         codes, distinct = pd.factorize(cells)
-    except TypeError as error:
-        raise TypeError(
+    except (TypeError, NotImplementedError) as error:
+        raise CellTypeError(
             f"Column {cells.name!r} holds lists or other containers, and each argument must be a string or a number. "
             "Flatten it, or name it in `ignore`."
         ) from error
@@ -104,8 +110,9 @@ def as_numbers(cells: pd.Series, *, dates: bool = False) -> Floats:
         return (cells.astype("timedelta64[us]") / pd.Timedelta(days=1)).to_numpy(float, na_value=np.nan)
     numbers = cells
     if dates or is_time(cells):
-        moments = pd.to_datetime(cells.astype(object), errors="coerce", utc=True, format="ISO8601")
-        numbers = (moments - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1)
+        readable = cells if types.is_datetime64_dtype(cells) else cells.astype(object)
+        moments = pd.to_datetime(readable, errors="coerce", utc=True, format="ISO8601").dt.as_unit("us")
+        numbers = (moments - _EPOCH) / np.timedelta64(1, "D")
     elif not types.is_numeric_dtype(cells):
         numbers = pd.to_numeric(cells.astype(object), errors="coerce")
     values = numbers.to_numpy(float, na_value=np.nan)
@@ -149,27 +156,41 @@ def _write_numbers(cells: pd.Series, values: Floats, write: Flags) -> pd.Series:
     if is_time(cells):
         return _written(cells, _times(values, cells).array, write)
     if cells.dtype.kind in "iu":
-        limits, present = np.iinfo(getattr(cells.dtype, "numpy_dtype", cells.dtype)), values[~np.isnan(values)]
+        present = values[~np.isnan(values)]
         holds_missing = len(present) == len(values) or not isinstance(cells.dtype, np.dtype)
-        if not (holds_missing and np.all((present % 1 == 0) & (present >= limits.min) & (present <= limits.max))):
+        if not (holds_missing and fits_integers(present, getattr(cells.dtype, "numpy_dtype", cells.dtype).name)):
             cells = cells.astype(float)
+    elif (held := types.infer_dtype(cells)) == "decimal":
+        return _written(cells, pd.array(_decimals(values, cells), dtype=cells.dtype), write)
+    elif cells.dtype == object and held != "string":
+        whole = held == "integer" and not (values % 1 > 0).any()
+        fresh = [None if np.isnan(value) else int(value) if whole else value for value in values.tolist()]
+        return _written(cells, pd.array(fresh, dtype=object), write)
     elif cells.dtype.kind != "f":
         cells = pd.Series(as_numbers(cells), index=cells.index)
     return _written(cells, pd.Series(values).astype(cells.dtype).array, write)
 
 
+def _decimals(values: Floats, cells: pd.Series) -> list[Decimal | None]:
+    places = max([0, *(-cell.as_tuple().exponent for cell in cells.dropna())])
+    return [None if np.isnan(value) else Decimal(f"{value:.{places}f}") for value in values]
+
+
 def _times(days: Floats, cells: pd.Series) -> pd.Series:
-    spans = pd.Series(pd.to_timedelta(np.round(days * 86400), unit="s"))
+    spans = pd.Series(np.round(days * 86400).astype("timedelta64[s]"))
     if cells.dtype.kind == "m":
         return spans.astype(cells.dtype)
-    moments = spans + pd.Timestamp(0, tz="UTC")
+    moments = spans + _EPOCH
     if cells.dtype == object:
-        return moments.dt.date if types.infer_dtype(cells) == "date" else moments.dt.tz_localize(None).astype(object)
+        if types.infer_dtype(cells) == "date":
+            return moments.dt.date.astype(object).where(moments.notna(), None)
+        return moments.dt.tz_convert(cells.dropna().iloc[0].tzinfo).astype(object)
     zoned = getattr(getattr(cells.dtype, "pyarrow_dtype", cells.dtype), "tz", None)
     return (moments if zoned else moments.dt.tz_localize(None)).astype(cells.dtype)
 
 
 def _written(cells: pd.Series, fresh: pd.api.extensions.ExtensionArray, write: Flags) -> pd.Series:
-    array = cells.array.copy()
-    array[write] = fresh
-    return pd.Series(array, dtype=cells.dtype, copy=False)
+    # Joined and taken, since some Arrow arrays cannot be assigned to.
+    places = np.where(write, len(cells) + np.cumsum(write) - 1, np.arange(len(cells)))
+    both = pd.concat([cells, pd.Series(fresh, dtype=cells.dtype)], ignore_index=True)
+    return both.take(places).reset_index(drop=True)

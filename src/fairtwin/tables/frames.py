@@ -41,7 +41,7 @@ def as_frame(source: Any, mentioned: Collection[str] = ()) -> pd.DataFrame:
 def _from_array(source: Any) -> pd.DataFrame:
     if sparse.issparse(source):
         raise DataError("A sparse matrix is not supported. Pass a data frame, or call .toarray() first.")
-    array = np.asarray(source, dtype=object if isinstance(source, list | tuple) else None)
+    array = _as_array(source)
     if array.dtype.names:
         return pd.DataFrame(array)
     if array.ndim != 2:
@@ -49,26 +49,42 @@ def _from_array(source: Any) -> pd.DataFrame:
             f"Expected a table of rows and columns, and got {type(source).__name__} with {array.ndim} dimension(s). "
             "Reshape your data, or pass a pandas, polars or Arrow table (collect a lazy one first)."
         )
+    if not array.shape[1]:
+        raise DataError(f"X has 0 feature(s) (shape={array.shape}) while a minimum of 1 is required. Add its columns.")
     frame = pd.DataFrame(array)
     if array.dtype.kind in "OUS":  # one text column makes NumPy store the numbers as text too
         for place in frame.columns:
-            with suppress(ValueError, TypeError):
-                if pd.api.types.infer_dtype(frame[place]) != "boolean":
-                    frame[place] = pd.to_numeric(frame[place].replace("nan", None))
+            frame[place] = _numbers_if_possible(frame[place])
     return frame
+
+
+def _as_array(source: Any) -> np.ndarray:
+    # Left to itself, NumPy would turn a list's numbers and missing cells into text.
+    return np.asarray(source, dtype=object if isinstance(source, list | tuple) else None)
+
+
+def _numbers_if_possible(cells: pd.Series) -> pd.Series:
+    held = pd.api.types.infer_dtype(cells)
+    if held == "boolean" or (held == "string" and cells.str.match(r"0\d", na=False).any()):  # codes, as in 02139
+        return cells
+    with suppress(ValueError, TypeError):
+        return pd.to_numeric(cells.replace("nan", None))
+    return cells
 
 
 def as_series(values: Any, name: str) -> pd.Series:
     if isinstance(values, pd.Series):
         return values
     if nw.dependencies.is_into_series(values):
-        return pd.Series(nw.from_native(values, series_only=True).to_numpy())
-    array = as_frame(values).to_numpy() if is_named(values) else np.asarray(values)
+        values = nw.from_native(values, series_only=True).to_frame().to_native()
+    if is_named(values) and (frame := as_frame(values)).shape[1] == 1:
+        return frame.iloc[:, 0].rename(frame.columns[0] or None)
+    array = _as_array(values)
     if array.ndim == 2 and array.shape[1] == 1:
         array = array[:, 0]
     if array.ndim != 1:
         raise DataError(f"{name} should be a 1d array, with one value for each row, and has shape {array.shape}.")
-    return pd.Series(array, index=values.index if isinstance(values, pd.DataFrame) else None).infer_objects()
+    return pd.Series(array).infer_objects()
 
 
 def rebuild(
@@ -85,12 +101,12 @@ def rebuild(
         return pd.DataFrame(columns).set_axis(source.index[index]).set_axis(source.columns[places], axis=1)
     if is_named(source):
         return _rebuild_through_arrow(source, index, changed, keep)
-    array = np.asarray(source, dtype=object if isinstance(source, list | tuple) else None)
+    array = _as_array(source)
     if array.dtype.names:
         return rebuild(pd.DataFrame(array), names, index, changed, keep).to_records(index=False)
     fresh = {at: changed[name].to_numpy() for at, name in enumerate(keep) if name in changed}
     wide = object if array.dtype.kind in "OUS" else np.result_type(array, *fresh.values())
-    result = array[np.ix_(index, places)].astype(wide)
+    result = array[np.ix_(index, np.array(places, dtype=int))].astype(wide)
     for at, values in fresh.items():
         result[:, at] = values
     return result
@@ -110,14 +126,22 @@ def _rebuild_through_arrow(source: Any, index: Integers, changed: Mapping[str, p
         if isinstance(source, pa.Table):
             values = _cast_losslessly(values, source.schema.field(name).type)
         column = nw.from_arrow(pa.table({name: values}), backend=original.implementation)[name]
-        if column.dtype != original.schema[name] and _fits(changed[name], original.schema[name]):
-            column = column.cast(original.schema[name])
+        if not isinstance(source, pa.Table) and _fits(changed[name], original.schema[name]):
+            column = _cast_like(column, original[name])
         result = result.with_columns(column)
     return result.to_native()
 
 
+def _cast_like(column: nw.Series, model: nw.Series) -> nw.Series:
+    if model.implementation.is_polars():  # narwhals has no name for some of polars' dtypes
+        return nw.from_native(column.to_native().cast(model.to_native().dtype), series_only=True)
+    return column.cast(model.dtype)
+
+
 def _cast_losslessly(values: pa.Array, kind: pa.DataType) -> pa.Array:
     with suppress(pa.ArrowException):
+        if pa.types.is_dictionary(kind):
+            return values.cast(kind.value_type).dictionary_encode().cast(kind)
         return values.cast(kind)
     return values
 
@@ -125,7 +149,25 @@ def _cast_losslessly(values: pa.Array, kind: pa.DataType) -> pa.Array:
 def _fits(values: pd.Series, dtype: Any) -> bool:
     if isinstance(dtype, nw.Enum):
         return set(values.dropna()) <= set(dtype.categories)
-    return not dtype.is_integer() or bool((values.dropna() % 1 == 0).all())
+    if dtype.is_integer():
+        return pd.api.types.is_numeric_dtype(values) and fits_integers(values.dropna().to_numpy(float), str(dtype))
+    return bool(dtype != nw.Unknown)  # a column of nothing but nulls
+
+
+def fits_integers(values: np.ndarray, dtype: str) -> bool:
+    limits = np.iinfo(dtype.lower().replace("128", "64"))
+    return bool(np.all((values % 1 == 0) & (values >= limits.min) & (values <= limits.max)))
+
+
+def with_column(source: Any, name: str, values: Any, series: pd.Series) -> Any:
+    """A named table with one more column: `values`, which `series` holds too."""
+    if isinstance(source, pd.DataFrame):
+        return pd.concat([source, pd.Series(series.array, source.index, series.dtype, name)], axis=1)
+    table = nw.from_native(source, eager_only=True)
+    column = nw.from_native(values, series_only=True, pass_through=True)
+    if not isinstance(column, nw.Series) or column.implementation != table.implementation:
+        column = nw.from_arrow(pa.table({name: pa.array(series, from_pandas=True)}), backend=table.implementation)[name]
+    return table.with_columns(column.alias(name)).to_native()
 
 
 def like(source: Any, values: np.ndarray, names: Sequence[str]) -> Any:

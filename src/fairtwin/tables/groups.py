@@ -65,6 +65,8 @@ class Groups:
             if len(by_name) > 1:
                 raise DataError(f"Several columns are protected, so name one, as in {self.labels(self.seen[0])}.")
             wanted = {self.columns[0].name: wanted}
+        if not wanted:
+            raise DataError(f"Name the twins' group, as in {self.labels(self.seen[0])}.")
         codes = {}
         for name, level in wanted.items():
             if str(name) not in by_name:

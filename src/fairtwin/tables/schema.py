@@ -35,9 +35,7 @@ class Schema:
         return [column.name for column in self if column.protected]
 
     def encode(self, source: Any) -> "Table":
-        frame = frames.as_frame(source, self.names)
-        if not frames.is_named(source) and frame.columns[:1].isin(["0", "x0"]).all():
-            frame = self._named_by_position(frame)
+        frame = self.frame_of(source)
         absent = [column.name for column in self if column.name not in frame.columns]
         if absent:
             raise DataError(
@@ -49,10 +47,17 @@ class Schema:
         values = {name: codes[:, None] for name, (codes, _) in encoded.items()}
         return Table(self, values, np.arange(len(frame)), frame, source)
 
-    def _named_by_position(self, frame: pd.DataFrame) -> pd.DataFrame:
+    def without(self, name: str | None) -> "Schema":
+        return Schema(tuple(c for c in self if c.name != name), tuple(other for other in self.names if other != name))
+
+    def frame_of(self, source: Any) -> pd.DataFrame:
+        """The table as a frame, with an array's columns named as training's were."""
+        frame = frames.as_frame(source)
+        if frames.is_named(source) or frame.columns[0] != "0":
+            return frame
         if frame.shape[1] != len(self.names):
             raise DataError(
-                f"X has {frame.shape[1]} features, but the model is expecting {len(self.names)} features as input. "
+                f"X has {frame.shape[1]} features, but fairtwin is expecting {len(self.names)} features as input. "
                 "An array's columns are matched by position: pass all of them, or a data frame."
             )
         return frame.set_axis(list(self.names), axis=1)

@@ -20,14 +20,19 @@ _BAD = "denied deny declined decline rejected reject refused bad fail failed def
 
 
 def check_target_absent(source: Any, stated: Assumptions, y: Any = None) -> None:
-    frame, name = frames.as_frame(source, stated.columns), stated.target
-    if name is None and isinstance(y, pd.Series) and y.name in frame.columns and y.equals(frame[y.name]):
-        name = str(y.name)
-    if name in frame.columns and name not in stated.ignore:
-        raise DataError(
-            f"The target {name!r} is among the features, so the model would just read the answer. "
-            f"Drop it from X, as in X.drop(columns={name!r}), and pass it as y."
-        )
+    frame = frames.as_frame(source, stated.columns)
+    for name in (stated.target, _copied_column(frame, y)):
+        if name in frame.columns and name not in stated.ignore:
+            raise DataError(
+                f"The target {name!r} is among the features, so the model would just read the answer. "
+                f"Drop it from X, as in X.drop(columns={name!r}), and pass it as y."
+            )
+
+
+def _copied_column(frame: pd.DataFrame, y: Any) -> str | None:
+    """The column that has both the name and the values of `y`."""
+    name = str(getattr(y, "name", None))
+    return name if name in frame.columns and frames.as_series(y, "y").tolist() == frame[name].tolist() else None
 
 
 def aligned(values: Any, source: Any, name: str) -> pd.Series:
@@ -55,6 +60,7 @@ def read_target(y: Any, source: Any) -> pd.Series:
             f"The target is missing (NaN) in {frames.name_rows(target, target.isna().to_numpy())}. "
             "Fill it in, or drop those rows."
         )
+    target = target.infer_objects()
     if pd.api.types.is_float_dtype(target) or target.dtype.kind == "c":
         as_numbers(target)
     return target
@@ -63,7 +69,7 @@ def read_target(y: Any, source: Any) -> pd.Series:
 def encode_classes(target: pd.Series) -> tuple[np.ndarray, Floats]:
     """The sorted classes, and each row's place among them."""
     numeric = pd.api.types.is_float_dtype(target)
-    if (numeric and (target % 1 != 0).any()) or target.nunique() > MOST_CLASSES:
+    if (numeric and (as_numbers(target) % 1 != 0).any()) or target.nunique() > MOST_CLASSES:
         raise DataError(
             f"The target is continuous, or has too many classes ({target.nunique():,}). "
             "Use FairRegressor (--task regression) for a number, or merge the classes."
@@ -83,7 +89,12 @@ def encode_classes(target: pd.Series) -> tuple[np.ndarray, Floats]:
 
 
 def encode_numbers(target: pd.Series) -> Floats:
-    values = as_numbers(target)
+    try:
+        values = as_numbers(target)
+    except DataError as error:
+        raise DataError(f"{error} If the target holds labels, use FairClassifier.") from error
+    if np.isnan(values).any():
+        raise DataError(f"The target is blank in {frames.name_rows(target, np.isnan(values))}. Drop those rows.")
     if np.ptp(values) == 0:
         raise _constant(values[0], "one value")
     return values
