@@ -14,10 +14,12 @@ STATED = Assumptions(protected=0)
 
 
 class OneMechanism(CausalModel):
-    """The checks fit hundreds of times, so only the first column after the group counts as affected."""
+    """The checks fit hundreds of times, so the group affects only the next column, and is its only cause."""
 
     def fit_source(self, stated, table, design, seed):
-        return super().fit_source(Assumptions(protected=0, unaffected=table.schema.names[2:]), table, design, seed)
+        rest = table.schema.names[2:]
+        simple = Assumptions(protected=0, unaffected=rest, forbidden=[(name, 1) for name in rest])
+        return super().fit_source(simple, table, design, seed)
 
 
 def with_group(X):
