@@ -66,6 +66,13 @@ def present(column: pd.Series, missing: Collection[str] = ()) -> pd.Series:
     return pd.Series(text.array.take(codes, allow_fill=True), column.index, name=column.name).dropna()
 
 
+def holds_text(column: pd.Series) -> bool:
+    """Whether a file's column is text, as every one is outside Parquet."""
+    if not isinstance(column.dtype, pd.ArrowDtype):
+        return True
+    return column.dtype.pyarrow_dtype in (pa.string(), pa.large_string())
+
+
 def marks_proved(columns: Iterable[pd.Series]) -> frozenset[str]:
     """The decimal marks of those columns that are numbers under one mark only."""
     possible = (_possible_marks(values.drop_duplicates()) for values in columns)
@@ -100,6 +107,19 @@ def on_rows(numbers: pd.Series, index: pd.Index) -> pd.Series:
     """Numbers on every row of `index`. Whole numbers stay whole where there are gaps."""
     has_gaps = len(numbers) < len(index)
     return (numbers.astype("Int64") if has_gaps and numbers.dtype.kind == "i" else numbers).reindex(index)
+
+
+def spelt_like(fresh: pd.Series, cells: pd.Series, values: pd.Series) -> list[str]:
+    """New values as text that reads back among `cells`, which were read as `values`."""
+    if fresh.dtype.kind != "f":
+        return fresh.astype(str).tolist()
+    text = present(cells[values.notna()])
+    scale, unit = (100, "%") if text.str.contains("%", regex=False).any() else (1, "")
+    # The marks alone can be ambiguous, so see which one gives the values that were read.
+    with_point = pd.to_numeric(_plain(text, "."), errors="coerce").to_numpy(float, na_value=np.nan)
+    mark = "." if np.allclose(with_point, scale * values[text.index].to_numpy(float), atol=0) else ","
+    digits = (np.format_float_positional(scale * value, 12, fractional=False, trim="-") for value in fresh)
+    return [number.replace(".", mark) + unit for number in digits]
 
 
 def _matches(values: pd.Series, pattern: str) -> pd.Series:

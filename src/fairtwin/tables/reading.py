@@ -11,10 +11,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from fairtwin.errors import DataError, listing, suggestion
-from fairtwin.tables.cells import TEXT, Spelling, as_text, marks_proved, on_rows, present, typed
+from fairtwin.tables.cells import TEXT, Spelling, as_text, holds_text, marks_proved, on_rows, present, typed
 from fairtwin.tables.delimited import SEPARATORS, decode_lines, find_header, folded, given_header, parse_rows
 from fairtwin.tables.writing import PARQUET_SUFFIXES, SEPARATOR_BY_SUFFIX, unguarded
 
+_UCI_SUFFIXES = (".train", ".test")
 _SEPARATOR_WORDS = {"tab": "\t", "\\t": "\t", "space": " "}
 
 
@@ -110,7 +111,7 @@ def _read_cells(path: Path, expected: Sequence[str], options: ReadOptions) -> tu
         raise DataError("there is no such file. Check the path.")
     if path.suffix.lower() in PARQUET_SUFFIXES:
         return _read_parquet(path), None
-    if path.suffix.lower() not in SEPARATOR_BY_SUFFIX:
+    if path.suffix.lower() not in (*SEPARATOR_BY_SUFFIX, *_UCI_SUFFIXES):
         raise DataError("a table's name must end in .csv, .tsv, .txt, .data or .parquet. Save it as CSV or Parquet.")
     return _read_text(path, expected, options)
 
@@ -183,9 +184,9 @@ def _require(expected: Sequence[str], names: list[str], *, is_text: bool) -> Non
     absent = [name for name in dict.fromkeys(expected) if name not in names]
     if not absent:
         return
-    spare = [name[:60] for name in names if name not in expected] or names
-    hints = dict.fromkeys(suggestion(name, spare) for name in absent[:3])
-    message = f"there is no column {listing(absent)}. {' '.join(hints)}"
+    spare = [name[:60] for name in names if name not in expected]
+    hints = dict.fromkeys(suggestion(name, spare).replace("The choices", "The other columns") for name in absent[:3])
+    message = f"there is no column {listing(absent)}. {' '.join(hints) if spare else 'Add it to the table.'}"
     if is_text and len(absent) == len(set(expected)):
         message += " If that is not the header, pass --header-row or --separator, or --names if the file has none."
     raise DataError(message)
@@ -199,7 +200,7 @@ def _typed_table(
     separator: str | None,
     options: ReadOptions,
 ) -> pd.DataFrame:
-    written = {name: present(cells[name], options.missing) for name in cells if _holds_text(cells[name])}
+    written = {name: present(cells[name], options.missing) for name in cells if holds_text(cells[name])}
     marks = marks_proved(values for name, values in written.items() if name not in texts)
     spelling = Spelling(options.decimal, options.date_order, marks, point_is_usual=separator != ";")
     columns = dict(cells.items())
@@ -214,13 +215,6 @@ def _typed_table(
             column = _from_arrow(cells[name], spelling, is_number=name in numbers)
         columns[name] = _without_markers(column, options.missing)
     return pd.DataFrame(columns, index=cells.index)
-
-
-def _holds_text(column: pd.Series) -> bool:
-    if not isinstance(column.dtype, pd.ArrowDtype):
-        return True
-    stored = column.dtype.pyarrow_dtype
-    return stored in (pa.string(), pa.large_string())
 
 
 def _printed(column: pd.Series) -> pd.Series:
@@ -239,7 +233,7 @@ def _from_arrow(column: pd.Series, spelling: Spelling, *, is_number: bool) -> pd
         return pa.array(column).cast(pa.float64(), safe=False).to_pandas().set_axis(column.index)
     if pa.types.is_boolean(stored):
         return column.astype("boolean" if column.hasnans else "bool")
-    if is_number or stored == pa.uint64():
+    if (is_number and not pa.types.is_duration(stored)) or stored == pa.uint64():
         return typed(present(_printed(column)), column.index, spelling, is_number=is_number)
     if pa.types.is_nested(stored):
         raise DataError(f"column {column.name!r} holds {stored}, not single values. Pass --ignore {column.name}.")

@@ -2,6 +2,7 @@
 
 import os
 from pathlib import Path
+from typing import IO
 
 import pandas as pd
 import pyarrow as pa
@@ -51,11 +52,15 @@ def write_table(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
                 # pandas cannot read its own description of some Arrow dtypes, such as lists.
                 pq.write_table(pa.Table.from_pandas(frame, preserve_index=False).replace_schema_metadata(), file)
             else:
-                _for_spreadsheets(frame).to_csv(file, sep=SEPARATOR_BY_SUFFIX[suffix], index=False, lineterminator="\n")
+                write_text(frame, file, SEPARATOR_BY_SUFFIX[suffix])
     except OSError as error:
         raise DataError(f"Cannot write {path}: {error.strerror or error}. Choose another place.") from error
     except pa.ArrowException as error:
         raise DataError(f"Cannot write {path}: {error}. Give each column one type, or write a .csv file.") from error
+
+
+def write_text(frame: pd.DataFrame, file: IO[bytes], separator: str = ",") -> None:
+    _for_spreadsheets(frame).to_csv(file, mode="wb", sep=separator, index=False, lineterminator="\n")
 
 
 def guarded(text: pd.Series) -> pd.Series:

@@ -1,0 +1,52 @@
+"""The list of commands, and how a run ends."""
+
+import os
+import sys
+from collections.abc import Callable, Sequence
+
+from cyclopts import App, CycloptsError, Parameter
+
+from fairtwin import __version__
+from fairtwin.cli.demo import demo
+from fairtwin.cli.fit import fit
+from fairtwin.cli.options import UsageError
+from fairtwin.cli.predict import predict
+from fairtwin.cli.printing import tell
+from fairtwin.cli.reporting import showing_notices
+from fairtwin.cli.twins import twins
+from fairtwin.errors import FairtwinError
+
+BAD_DATA, BAD_USAGE, INTERRUPTED, CLOSED_PIPE = 1, 2, 130, 141
+
+app = App(
+    name="fairtwin",
+    help="Train models that score a person and their counterfactual twins alike. Start with `fairtwin demo`.",
+    version=__version__,
+    # A value is taken as typed, even if it looks like JSON.
+    default_parameter=Parameter(negative=(), json_list=False, json_dict=False),
+)
+COMMANDS: list[Callable[..., None]] = [demo, fit, predict, twins]
+for place, each in enumerate(COMMANDS):
+    app.command(each, sort_key=place)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run one command, and return its exit status."""
+    try:
+        command, bound, _ = app.parse_args(arguments, print_error=False, exit_on_error=False)
+        with showing_notices():
+            command(*bound.args, **bound.kwargs)
+        sys.stdout.flush()
+    except (CycloptsError, UsageError) as error:
+        tell(f"Error: {error} See --help.")
+        return BAD_USAGE
+    except BrokenPipeError:
+        # Python flushes once more as it exits, and would complain then.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return CLOSED_PIPE
+    except (FairtwinError, OSError, ImportError) as error:  # LightGBM's import error says what to install.
+        tell(f"Error: {error}")
+        return BAD_DATA
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    return 0

@@ -1,0 +1,134 @@
+"""Options that several commands share."""
+
+import csv
+import tomllib
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from cyclopts import Group, Parameter, validators
+
+from fairtwin.errors import FairtwinError
+
+if TYPE_CHECKING:
+    from fairtwin.assumptions import Assumptions
+    from fairtwin.tables.reading import ReadOptions
+
+# A column's name, or a cell, may start with a dash.
+Word = Annotated[str | None, Parameter(allow_leading_hyphen=True)]
+Words = Annotated[tuple[str, ...], Parameter(allow_leading_hyphen=True, show_default=False)]
+Seed = Annotated[int, Parameter(validator=validators.Number(gte=0), help="Seeds all that is random.")]
+Prefix = Annotated[str, Parameter(show_default=False, help="Text to put before the name of each added column.")]
+
+
+class UsageError(Exception):
+    """The options are wrong, whatever the files hold."""
+
+
+@Parameter(name="*", group=Group("Assumptions", sort_key=1))
+@dataclass(frozen=True, kw_only=True)
+class AssumptionOptions:
+    protected: Words = ()
+    """A protected column. This and the other lists repeat: `--protected sex --protected race`."""
+    target: Word = None
+    """The outcome column."""
+    graph: Path | None = None
+    """A file of causal edges, one `a -> b` to a line."""
+    unaffected: Words = ()
+    """A column that the protected ones cannot influence."""
+    allowed: Words = ()
+    """A column whose influence is accepted, even where the group shaped it."""
+    unfair: Words = ()
+    """In place of `--allowed`, an unfair edge, as in `"sex -> income"`."""
+    ignore: Words = ()
+    """A column to leave out, such as an identifier."""
+    kind: Words = ()
+    """`COL=KIND` (continuous, ordered, category, count or binary), or levels in order: `COL=low,mid,high`."""
+    favourable: Word = None
+    """The target's good outcome."""
+    assumptions: Path | None = None
+    """A TOML file, in place of all the options above."""
+
+    def stated(self) -> "Assumptions":
+        from fairtwin.assumptions import Assumptions
+
+        if self.assumptions is None:
+            stated = self._from_flags()
+            return stated if self.graph is None else replace(stated, graph=self.graph)  # type: ignore[arg-type]
+        given = [f"--{name}" for name, value in asdict(self).items() if value not in (None, ())]
+        if len(given) > 1:
+            raise UsageError(f"--assumptions replaces {', '.join(given[:-1])}. State everything in one place.")
+        return Assumptions.read(self.assumptions)
+
+    def files(self) -> list[Path]:
+        """The files that `stated` has read, which no output may replace."""
+        if self.assumptions is None:
+            return [self.graph] if self.graph else []
+        entries = tomllib.loads(self.assumptions.read_text(encoding="utf-8-sig"))
+        texts = [value for value in entries.values() if isinstance(value, str) and "->" not in value]
+        return [self.assumptions, *(self.assumptions.parent / text for text in texts)]
+
+    def _from_flags(self) -> "Assumptions":
+        from fairtwin.assumptions import Assumptions
+
+        if not self.protected:
+            raise UsageError("Name a protected column with --protected, or give a file with --assumptions.")
+        try:
+            return Assumptions(
+                self.protected,
+                self.target,
+                unaffected=self.unaffected,
+                allowed=self.allowed,
+                ignore=self.ignore,
+                unfair=self.unfair or None,
+                kinds=dict(map(_kind, self.kind)),
+                favourable=self.favourable,
+            )
+        except FairtwinError as error:
+            raise UsageError(error) from error
+
+
+@Parameter(name="*", group=Group("Reading the table", sort_key=2))
+@dataclass(frozen=True, kw_only=True)
+class FileOptions:
+    separator: Word = None
+    """The character between cells, or `tab` or `space`."""
+    decimal: Literal[".", ","] | None = None
+    """The decimal mark."""
+    encoding: str | None = None
+    """The text encoding, such as cp1250."""
+    header_row: int | None = None
+    """The line that holds the column names, counted from 1."""
+    names: Words = ()
+    """Column names for a file that has none: `a,b,c`, or one at a time."""
+    missing: Words = ()
+    """Another value that means "no value", such as -999. It repeats."""
+    date_order: Literal["dmy", "mdy"] | None = None
+    """For dates such as 03/04/2025."""
+
+    def reading(self) -> "ReadOptions":
+        from fairtwin.tables.reading import ReadOptions
+
+        names = _items(self.names[0]) if len(self.names) == 1 else self.names
+        try:
+            return ReadOptions(**asdict(replace(self, names=names)))
+        except FairtwinError as error:
+            raise UsageError(error) from error
+
+
+NO_ASSUMPTIONS, NO_FILE_OPTIONS = AssumptionOptions(), FileOptions()
+
+
+def _kind(text: str) -> tuple[str, str | tuple[str, ...]]:
+    from fairtwin.assumptions.forms import KINDS
+
+    # A column's name may hold an equals sign, and so may a level such as <=50K.
+    name, sign, value = text.rpartition("=") if text.rpartition("=")[2] in KINDS else text.partition("=")
+    if not sign or not name:
+        raise UsageError(f"--kind takes COL=KIND or COL=low,mid,high, and got {text!r}.")
+    return name, _items(value) if "," in value else value
+
+
+def _items(text: str) -> tuple[str, ...]:
+    """A list with commas, where an item that holds one is in double quotes."""
+    return tuple(item.strip() for row in csv.reader(text.splitlines(), skipinitialspace=True) for item in row)

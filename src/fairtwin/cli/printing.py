@@ -1,0 +1,75 @@
+"""Results on standard output and messages on standard error. A user's text is only ever text."""
+
+import io
+import sys
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        raise BrokenPipeError  # rich would exit with the status that means bad data.
+
+
+def console(*, stderr: bool = False) -> Console:
+    return _Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+
+
+def inert(text: object) -> str:
+    """Text with whatever a terminal would act on, or could not show, written as an escape."""
+    shown = "".join(char if char.isprintable() else repr(char)[1:-1] for char in str(text))
+    encoding = sys.stdout.encoding or "utf-8"
+    return shown.encode(encoding, "backslashreplace").decode(encoding)
+
+
+def tell(message: str) -> None:
+    """One line on standard error."""
+    print(inert(message), file=sys.stderr)
+
+
+def say(*lines: str) -> None:
+    """A paragraph, with each line wrapped to the terminal."""
+    out = console()
+    for line in [*lines, ""]:
+        for piece in Text(inert(line)).wrap(out, out.width):
+            out.print(piece.plain.rstrip())
+
+
+def show_commands(*commands: str) -> None:
+    """Commands are never wrapped, so that they can be copied."""
+    for command in commands:
+        print(f"  {inert(command)}")
+
+
+def show_table(header: Sequence[str], rows: Iterable[Sequence[object]], *, text_columns: int = 1) -> None:
+    """A table whose first `text_columns` are set left, and the rest, its numbers, right."""
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for place, name in enumerate(header):
+        table.add_column(Text(inert(name)), justify="left" if place < text_columns else "right", overflow="fold")
+    for row in rows:
+        table.add_row(*(Text(inert(cell)) for cell in row))
+    console().print(table)
+    print()
+
+
+def deliver(frame: "pd.DataFrame", out: Path | None) -> None:
+    """Write a table to `out`, or else as CSV to standard output."""
+    from fairtwin.tables.writing import write_table, write_text
+
+    if out is not None:
+        write_table(frame, out)
+        tell(f"Wrote {len(frame):,} row{'s' * (len(frame) != 1)} to {out}.")
+    elif sys.stdout.isatty():
+        write_text(frame, content := io.BytesIO())
+        print(*map(inert, content.getvalue().decode().split("\n")), sep="\n", end="")
+    else:
+        write_text(frame, sys.stdout.buffer)

@@ -1,0 +1,72 @@
+"""Three models on simulated loans, measured against the applicants' true twins."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fairtwin.arrays import Floats
+from fairtwin.datasets import Simulation, make_loans
+from fairtwin.estimators.predictors import FairClassifier
+from fairtwin.tables.schema import Schema
+from fairtwin.workflows.baseline import Baseline
+
+ROWS = 8000
+THRESHOLD = 0.5
+
+
+@dataclass(frozen=True)
+class Outcome:
+    twin_gap: float  # the mean difference in score between a person and their true twin
+    flipped: float  # the share of people whose twin gets the other decision
+    accuracy: float
+    example: tuple[float, float]  # the scores of the example applicant and her twin
+
+
+@dataclass(frozen=True)
+class Demo:
+    training: pd.DataFrame  # with the target
+    outcomes: dict[str, Outcome]
+    applicant: dict[str, Any]
+    twin: dict[str, Any]
+
+
+def run_demo(seed: int = 0) -> Demo:
+    """Train on one sample, and measure on another."""
+    past, new = make_loans(ROWS, seed), make_loans(ROWS, seed + 1)
+    is_woman = new.X["sex"] == "female"
+    twins = new.twins({"sex": "male"}).where(is_woman, new.twins({"sex": "female"}), axis="index")
+    scores = {
+        name: np.column_stack([model.predict_proba(table)[:, 1] for table in (new.X, twins)])
+        for name, model in _models(past, seed).items()
+    }
+    row = _typical_refusal(scores["Ordinary"], is_woman.to_numpy())
+    outcomes = {name: _outcome(pairs, new.y.to_numpy(), row) for name, pairs in scores.items()}
+    return Demo(past.X.join(past.y), outcomes, new.X.iloc[row].to_dict(), twins.iloc[row].to_dict())
+
+
+def _models(past: Simulation, seed: int) -> dict[str, Baseline | FairClassifier]:
+    fair = FairClassifier(past.assumptions, random_state=seed).fit(past.X, past.y)
+    without = Schema(tuple(column for column in fair.schema_ if not column.protected), fair.schema_.names)
+    ordinary, unaware = (
+        Baseline.fit(schema, past.X, past.y.to_numpy(), classify=True, seed=fair.seed_)
+        for schema in (fair.schema_, without)
+    )
+    return {"Ordinary": ordinary, "Without sex": unaware, "fairtwin": fair}
+
+
+def _typical_refusal(pairs: Floats, is_woman: np.ndarray) -> int:
+    """Of the women who are refused while their twin is approved, the one with the median gap."""
+    rows = np.flatnonzero(is_woman & (pairs[:, 0] <= THRESHOLD) & (pairs[:, 1] > THRESHOLD))
+    return int(rows[np.argsort(pairs[rows, 1] - pairs[rows, 0])[len(rows) // 2]])
+
+
+def _outcome(pairs: Floats, approved: np.ndarray, row: int) -> Outcome:
+    own, twin = pairs.T
+    return Outcome(
+        twin_gap=float(np.abs(own - twin).mean()),
+        flipped=float(np.mean((own > THRESHOLD) != (twin > THRESHOLD))),
+        accuracy=float(np.mean((own > THRESHOLD) == approved)),
+        example=(float(own[row]), float(twin[row])),
+    )

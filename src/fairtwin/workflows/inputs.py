@@ -1,0 +1,31 @@
+"""Reading a file in the light of the assumptions, or of a fitted model."""
+
+from pathlib import Path
+
+from fairtwin.assumptions import Assumptions
+from fairtwin.assumptions.forms import Kind
+from fairtwin.tables.columns import Level
+from fairtwin.tables.reading import FileTable, ReadOptions, read_table
+from fairtwin.tables.schema import Schema
+
+
+def read_training(path: Path, stated: Assumptions, options: ReadOptions) -> FileTable:
+    """A table to learn from. Ignored columns are read as text, so that nothing in them can be refused."""
+    texts = [*stated.ignore, *(name for name, kind in stated.kinds.items() if _is_text(kind))]
+    return read_table(path, expected=stated.columns, texts=texts, options=options)
+
+
+def read_for_model(path: Path, schema: Schema, options: ReadOptions) -> FileTable:
+    """A table to score, with the model's columns typed as in training and the others left alone."""
+    texts = [column.name for column in schema if _has_text(column.levels)]
+    numbers = [column.name for column in schema if column.name not in texts and not column.dates]
+    expected = [column.name for column in schema]
+    return read_table(path, expected=expected, numbers=numbers, texts=texts, only_expected=True, options=options)
+
+
+def _is_text(kind: Kind) -> bool:
+    return kind == "category" if isinstance(kind, str) else _has_text(kind)
+
+
+def _has_text(levels: tuple[Level, ...]) -> bool:
+    return any(isinstance(level, str | bool) for level in levels)
