@@ -2,7 +2,7 @@
 
     python benchmarks/fairness.py [WORLD ...]
 
-Each figure is the mean of three samples of 20,000 training and 10,000 test rows. Needs Fairlearn.
+Each figure is the mean of three samples of 20,000 training and 10,000 test rows. Needs the extra `benchmarks`.
 """
 
 import sys

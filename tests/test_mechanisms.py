@@ -128,8 +128,7 @@ def stated_equation(name):
 def test_the_true_equation_gives_the_true_twins(name):
     X, truth, _ = world(name)
     model = CausalModel(STATED, mechanisms={"x": fairtwin.Equation(stated_equation(name))}).fit(X)
-    inside = truth.between(X.x.min(), X.x.max())
-    np.testing.assert_allclose(model.twins(X, "b").x[inside], truth[inside], rtol=1e-8, atol=1e-8)
+    np.testing.assert_allclose(model.twins(X, "b").x, truth, rtol=1e-8, atol=1e-8)
 
 
 def test_an_equation_for_a_yes_no_column_draws_its_noise():

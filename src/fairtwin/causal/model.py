@@ -12,6 +12,7 @@ from fairtwin.assumptions import Assumptions
 from fairtwin.causal.draws import row_draws
 from fairtwin.causal.engine import Engine, TwinSource
 from fairtwin.causal.fitting import Recipe, design_of, fit_engine, structure_of
+from fairtwin.causal.mechanisms.supplied import Equation
 from fairtwin.errors import AssumptionsError, DataError, suggestion
 from fairtwin.regression.axes import Rows
 from fairtwin.regression.design import Design
@@ -69,8 +70,9 @@ class CausalModel(BaseEstimator):
         groups, seed = count_groups(table), seed_of(self.random_state)
         with serial_algebra():
             engine = self.fit_source(stated, table, design_of(table), seed)
+        schema = table.schema.unbounded([n for n, m in (self.mechanisms or {}).items() if isinstance(m, Equation)])
         # Set together, so that a fit that fails leaves the last one whole.
-        self.groups_, self.seed_, self.engine_, self.schema_ = groups, seed, engine, table.schema
+        self.groups_, self.seed_, self.engine_, self.schema_ = groups, seed, engine, schema
         return self
 
     def fit_source(self, stated: Assumptions, table: Table, design: Design, seed: int) -> TwinSource:

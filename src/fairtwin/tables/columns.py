@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Literal
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -27,7 +28,7 @@ def level_key(level: object) -> str:
     """What two spellings of one level share: `Male` and `male `, or 1 and 1.0. Missing is the empty key."""
     if isinstance(level, float | np.floating) and float(level).is_integer():
         return str(int(level))
-    return "" if level is None else " ".join(str(level).split()).casefold()
+    return "" if level is None else " ".join(normalize("NFKC", str(level)).split()).casefold()
 
 
 def plain(value: object) -> Level:

@@ -1,7 +1,7 @@
 """The columns that a model expects, and tables checked and encoded against them."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -46,6 +46,11 @@ class Schema:
         self._report_unseen(frame, {name: unseen for name, (_, unseen) in encoded.items() if unseen.any()})
         values = {name: codes[:, None] for name, (codes, _) in encoded.items()}
         return Table(self, values, np.arange(len(frame)), frame, source)
+
+    def unbounded(self, names: Sequence[str]) -> "Schema":
+        """The same, with twins of these columns free to leave the range that training saw."""
+        columns = (replace(c, low=-np.inf, high=np.inf) if c.name in names else c for c in self)
+        return Schema(tuple(columns), self.names)
 
     def without(self, name: str | None) -> "Schema":
         return Schema(tuple(c for c in self if c.name != name), tuple(other for other in self.names if other != name))
