@@ -98,7 +98,7 @@ def test_rare_levels_of_a_wide_category_follow_the_group_too():
 
 
 def test_the_gumbel_posterior_matches_its_closed_form():
-    X, _, model = world("category")
+    model = world("category")[2]
     row = pd.DataFrame({"g": ["a"], "z": [0.5], "x": ["L00"]})
     logits = model.engine_.mechanisms["x"].logits
     p, q = (softmax(logits.outputs(Rows(model.schema_.encode(row.assign(g=g)).values))[0, 0]) for g in "ab")
