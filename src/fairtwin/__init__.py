@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from fairtwin.estimators.transformer import FairRepresentation as FairRepresentation
     from fairtwin.storage import load as load
     from fairtwin.storage import save as save
+    from fairtwin.workflows.audit import audit as audit
+    from fairtwin.workflows.audit_result import AuditResult as AuditResult
 
 __version__ = "0.1.0"
 
@@ -35,6 +37,8 @@ _HOMES = {
     "FairtwinError": "errors",
     "ModelFileError": "errors",
     "Notice": "errors",
+    "AuditResult": "workflows.audit_result",
+    "audit": "workflows.audit",
     "load": "storage",
     "save": "storage",
 }

@@ -35,7 +35,8 @@ def check_count(value: object, name: str) -> None:
 
 
 def progress(task: str, done: int, total: int) -> None:
-    log.info("%s: %d of %d", task, done, total, extra={"progress": (task, done, total)})
+    if task:  # a step inside a larger task has no name
+        log.info("%s: %d of %d", task, done, total, extra={"progress": (task, done, total)})
 
 
 def batches(rows: int, cells_per_row: int, task: str) -> Iterator[slice]:

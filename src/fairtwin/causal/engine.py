@@ -1,17 +1,18 @@
 """Abduction, action and prediction on encoded rows."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Protocol
+from dataclasses import dataclass, replace
+from typing import Protocol, Self
 
 import numpy as np
 
-from fairtwin.arrays import Floats, differs
+from fairtwin.arrays import Flags, Floats, differs
 from fairtwin.causal.mechanisms.base import Mechanism
 from fairtwin.causal.structure import Structure
 from fairtwin.regression.axes import Rows
 
 Noise = Mapping[str, Floats]
+Along = Mapping[str, Flags]
 
 
 class TwinSource(Protocol):
@@ -27,8 +28,14 @@ class TwinSource(Protocol):
     def abduct(self, rows: Rows, uniforms: Floats, known: Noise | None = None) -> Noise:
         """Each row's noise where it is not `known`, given uniforms that broadcast to (rows, draws, self.uniforms)."""
 
-    def twin(self, rows: Rows, noise: Noise, group: Mapping[str, Floats]) -> Rows:
-        """The rows with this noise, had their protected columns been `group`."""
+    def twin(self, rows: Rows, noise: Noise, group: Mapping[str, Floats], along: Along | None = None) -> Rows:
+        """The rows with this noise, had their protected columns been `group`.
+
+        With `along`, a column sees the new group only where its flags are set.
+        """
+
+    def under(self, structure: Structure) -> Self:
+        """The same fit, with other columns and edges held."""
 
     def unfair_noise(self, noise: Noise) -> Noise:
         """The part of the noise that a fair representation may hold, on a scale that suits a learner."""
@@ -61,21 +68,27 @@ class Engine:
                 noise[name] = mechanism.abduct(self.inputs(name, rows), rows[name], mine)
         return noise
 
-    def twin(self, rows: Rows, noise: Noise, group: Mapping[str, Floats]) -> Rows:
+    def twin(self, rows: Rows, noise: Noise, group: Mapping[str, Floats], along: Along | None = None) -> Rows:
         own = {own_key(p): rows.get(own_key(p), rows[p]) for p, _ in self.structure.own_group_edges}
         twin = rows.replace(own | dict(group))
         changed = {name: differs(rows[name], values) for name, values in group.items()}
-        for name in noise:
-            causes = [p for p in self.structure.parents[name] if p in changed and not self.structure.keeps_own(p, name)]
-            moved = np.zeros((1, 1), dtype=bool)
-            for parent in causes:
-                moved = moved | changed[parent]
+        for name in (name for name in self._moving() if name in noise):
+            inputs, moved = self.inputs(name, twin), np.zeros((1, 1), dtype=bool)
+            for parent in self.structure.parents[name]:
+                if along and parent in group:
+                    inputs = inputs.replace({parent: np.where(along[name], group[parent], rows[parent])})
+                    moved = moved | (changed[parent] & along[name])
+                elif parent in changed and not self.structure.keeps_own(parent, name):
+                    moved = moved | changed[parent]
             if moved.any():
                 # Where no cause changed, the value is copied and not replayed, so it is exact.
-                values = self.mechanisms[name].replay(self.inputs(name, twin), noise[name])
+                values = self.mechanisms[name].replay(inputs, noise[name])
                 values = values if moved.all() else np.where(moved, values, rows[name])
                 twin, changed[name] = twin.replace({name: values}), differs(values, rows[name])
         return twin
+
+    def under(self, structure: Structure) -> Self:
+        return replace(self, structure=structure)
 
     def unfair_noise(self, noise: Noise) -> Noise:
         # A column that keeps some of the group's influence, together with its own noise, reveals the group.

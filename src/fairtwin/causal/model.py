@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
+from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from fairtwin.arrays import Floats
@@ -13,7 +14,8 @@ from fairtwin.causal.draws import row_draws
 from fairtwin.causal.engine import Engine, TwinSource
 from fairtwin.causal.fitting import Recipe, design_of, fit_engine, structure_of
 from fairtwin.causal.mechanisms.supplied import Equation
-from fairtwin.errors import AssumptionsError, DataError, suggestion
+from fairtwin.causal.structure import Structure
+from fairtwin.errors import AssumptionsError, DataError, FairtwinError, suggestion
 from fairtwin.regression.axes import Rows
 from fairtwin.regression.design import Design
 from fairtwin.running import batches, check_count, seed_of, serial_algebra
@@ -27,6 +29,16 @@ def require_assumptions(assumptions: object) -> Assumptions:
     if not isinstance(assumptions, Assumptions):
         raise AssumptionsError(f'Expected fairtwin.Assumptions(protected="...", ...), and got {assumptions!r}.')
     return assumptions
+
+
+def require_causal_model(model: Any, stated: Assumptions) -> Any:
+    """What was passed as `causal_model`, checked, or else the default."""
+    model = CausalModel() if model is None else model
+    if isinstance(model, FrozenEstimator) or not hasattr(model, "fit_source"):
+        raise FairtwinError(f"causal_model must be a CausalModel, which is fitted here, and is {model!r}.")
+    if model.assumptions not in (None, stated):
+        raise AssumptionsError("causal_model has other assumptions than the ones given here. Leave its own out.")
+    return model
 
 
 class CausalModel(BaseEstimator):
@@ -75,9 +87,11 @@ class CausalModel(BaseEstimator):
         self.groups_, self.seed_, self.engine_, self.schema_ = groups, seed, engine, schema
         return self
 
-    def fit_source(self, stated: Assumptions, table: Table, design: Design, seed: int) -> TwinSource:
+    def fit_source(
+        self, stated: Assumptions, table: Table, design: Design, seed: int, structure: Structure | None = None
+    ) -> TwinSource:
         """Fit on a table that is already encoded; estimators and the audit call this."""
-        structure, recipes = structure_of(stated, table.schema, design), dict(self.mechanisms or {})
+        structure, recipes = structure or structure_of(stated, table.schema, design), dict(self.mechanisms or {})
         for name, recipe in recipes.items():
             if name not in structure.parents and name != stated.target:
                 hint = suggestion(name, structure.parents)

@@ -38,6 +38,14 @@ class Structure:
         into_allowed = [(p, name) for name in self.allowed for p in self.parents.get(name, ()) if p in carriers]
         return [*self.own_group_edges, *into_allowed]
 
+    def downstream(self, name: str) -> set[str]:
+        """An affected column and its descendants."""
+        reached = {name}
+        for child, parents in self.parents.items():
+            if reached & set(parents):
+                reached.add(child)
+        return reached
+
     def keeps_own(self, parent: str, child: str) -> bool:
         return (parent, child) in self.own_group_edges
 

@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator
-from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
@@ -12,8 +11,7 @@ from fairtwin.arrays import Floats
 from fairtwin.assumptions import Assumptions
 from fairtwin.causal.draws import shared_draws
 from fairtwin.causal.engine import TwinSource
-from fairtwin.causal.model import CausalModel, require_assumptions
-from fairtwin.errors import AssumptionsError, FairtwinError
+from fairtwin.causal.model import require_assumptions, require_causal_model
 from fairtwin.regression.design import Design
 from fairtwin.running import check_count, seed_of
 from fairtwin.tables import frames
@@ -41,11 +39,7 @@ class TwinEstimator(BaseEstimator):
 
     def _fit_source(self, table: Table, design: Design) -> tuple[TwinSource, Floats]:
         """Fit the causal model and note the table's layout. Returns the model, and the draws that rows share."""
-        model = CausalModel() if self.causal_model is None else self.causal_model
-        if isinstance(model, FrozenEstimator) or not hasattr(model, "fit_source"):
-            raise FairtwinError(f"causal_model must be a CausalModel, which is fitted here, and is {model!r}.")
-        if model.assumptions not in (None, self.assumptions):
-            raise AssumptionsError("causal_model has other assumptions than the estimator. Leave its own out.")
+        model = require_causal_model(self.causal_model, self.assumptions)
         self.groups_, self.seed_ = count_groups(table), seed_of(self.random_state)
         source = model.fit_source(self.assumptions, table, design, self.seed_)
         self.schema_, self.structure_, self.n_features_in_ = table.schema, source.structure, len(table.schema.names)

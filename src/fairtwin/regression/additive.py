@@ -6,9 +6,9 @@ from scipy.linalg import cho_solve
 from fairtwin.arrays import Floats
 from fairtwin.regression.boosting import Trees
 from fairtwin.regression.design import INTERCEPT, Design, Term, split_by
-from fairtwin.regression.evidence import Prior, choose_variances, posterior_factor
+from fairtwin.regression.evidence import Prior, choose_variances, inverse_root, posterior_factor
 from fairtwin.regression.screening import screen
-from fairtwin.regression.surface import Surface, tabulate
+from fairtwin.regression.surface import Posterior, Surface
 
 # Log evidence that a term needs. A group term that is wrongly left out is unfairness, so the
 # simple ones need less; there are few of them, so few get in by chance.
@@ -43,6 +43,7 @@ class Additive:
         self.values: Floats = np.zeros(design.size)
         self.coefficients: Floats = np.zeros(sum(term.width for term in self.kept))
         self.complexity = 0.0  # log likelihood minus log evidence
+        self._factor: Floats = np.zeros((0, 0))
 
     @property
     def terms(self) -> list[Term]:
@@ -62,13 +63,14 @@ class Additive:
         each = np.repeat(variances, prior.widths)
         used = np.flatnonzero(each)
         factor = posterior_factor(gram[np.ix_(used, used)], each[used])
-        self.coefficients = cho_solve(factor, score[used], check_finite=False)
+        self._factor, self.coefficients = factor[0], cho_solve(factor, score[used], check_finite=False)
         self.values = self.design.combine(self.terms, self.coefficients)
         occam = np.log(factor[0].diagonal() ** 2 * each[used]) + self.coefficients**2 / each[used]
         self.complexity = float(occam.sum() / 2 + np.maximum(prior.entry[variances > 0], 0).sum())
 
     def surface(self, trees: Trees | None = None) -> Surface:
-        return Surface(tabulate(self.terms, self.coefficients[:, None]), trees)
+        root = inverse_root(self._factor)[None] if len(self._factor) else np.zeros((1, *self.coefficients.shape * 2))
+        return Surface.of(Posterior(self.terms, self.coefficients[:, None], root), trees)
 
     def _candidates(self, gradient: Floats, weight: Floats) -> list[Term]:
         strength = strengths(self.terms, self.coefficients[:, None], weight.sum()) if self.pairs else None

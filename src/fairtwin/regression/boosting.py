@@ -101,11 +101,14 @@ def _loss(objective: str, target: Floats, raw: Floats) -> Floats:
     return logsumexp(raw, axis=1) - raw[np.arange(len(raw)), target.astype(int)]
 
 
-def held_out_chances(features: Floats, labels: np.ndarray, folds: np.ndarray, seed: int) -> Floats:
+def held_out_chances(
+    features: Floats, labels: np.ndarray, folds: np.ndarray, seed: int, weight: Floats | None = None
+) -> Floats:
     """Each row's chance of the label 1, from trees that did not see its fold."""
     lgb, chances = lightgbm(), np.empty(len(labels))
     for fold in np.unique(folds):
         held = folds == fold
-        train = lgb.Dataset(features[~held], labels[~held])
-        chances[held] = lgb.train(_SETTINGS | {"objective": "binary", "seed": seed}, train, 60).predict(features[held])
+        train = lgb.Dataset(features[~held], labels[~held], weight=None if weight is None else weight[~held])
+        trees = lgb.train(_SETTINGS | {"objective": "binary", "seed": seed}, train, 60)
+        chances[held] = trees.predict(features[held], num_threads=1)
     return chances

@@ -11,7 +11,7 @@ to the log evidence. This is sparse Bayesian learning, a block at a time.
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
+from scipy.linalg import cho_factor, cho_solve, solve_triangular
 
 from fairtwin.arrays import Floats, Integers
 
@@ -88,3 +88,7 @@ def posterior_factor(gram: Floats, variances: Floats) -> tuple[Floats, bool]:
     """The Cholesky factor of the coefficients' posterior precision, as `cho_solve` takes it."""
     # Terms can be exactly collinear, and a wide prior is then lost in the Gram matrix's rounding.
     return cho_factor(gram + np.diag(1 / variances + 1e-11 * gram.diagonal()), lower=True, check_finite=False)
+
+
+def inverse_root(lower: Floats) -> Floats:
+    return solve_triangular(lower, np.eye(len(lower)), lower=True, check_finite=False)

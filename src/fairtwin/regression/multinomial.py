@@ -1,15 +1,14 @@
 """Softmax regression on terms that are added as the data call for them."""
 
 import numpy as np
-from scipy.linalg import solve_triangular
 from scipy.optimize import minimize
 
 from fairtwin.arrays import Floats, Integers
 from fairtwin.regression.additive import ENTRY, strengths
 from fairtwin.regression.design import INTERCEPT, Design, Term
-from fairtwin.regression.evidence import posterior_factor
+from fairtwin.regression.evidence import inverse_root, posterior_factor
 from fairtwin.regression.screening import Candidate, screen
-from fairtwin.regression.surface import Surface, tabulate
+from fairtwin.regression.surface import Posterior, Surface
 
 SEARCHES = 2
 MOST_NEW_WIDTH = 60
@@ -26,10 +25,10 @@ def fit_multinomial(design: Design, classes: Integers, count: int, weight: Float
         matrix, widths = design.matrix(variances), [term.width for term in variances]
         coefficients = np.pad(coefficients, [(0, 0), (0, len(matrix) - coefficients.shape[1])])
         each = np.repeat(list(variances.values()), widths)
-        coefficients, freedom = _solve(matrix, observed, weight, each, coefficients, last=search == SEARCHES)
+        coefficients, roots = _solve(matrix, observed, weight, each, coefficients, last=search == SEARCHES)
         if search == SEARCHES:
             break
-        starts = np.cumsum(widths) - widths
+        starts, freedom = np.cumsum(widths) - widths, 1 - (roots**2).sum(axis=1) / each
         size, used = (np.add.reduceat(part.sum(axis=0), starts) for part in (coefficients**2, freedom))
         updated = np.clip((size + 0.1) / (used + 0.1), 1e-4, 25)
         variances |= dict(zip(list(variances)[1:], updated[1:], strict=True))
@@ -37,7 +36,9 @@ def fit_multinomial(design: Design, classes: Integers, count: int, weight: Float
         strength = strengths(list(variances), coefficients.T, weight.sum())
         found = screen(design, observed - weight * chances, weight * chances * (1 - chances), strength)
         variances |= _admit([candidate for candidate in found if candidate.term not in variances])
-    return Surface(tabulate(list(variances), coefficients.T))
+    # Independent classes have the right contrasts at curvature p, and the blocks have p (1 - p).
+    roots *= np.sqrt(1 - observed.sum(axis=1) / weight.sum())[:, None, None]
+    return Surface.of(Posterior(list(variances), coefficients.T, roots))
 
 
 def _admit(found: list[Candidate]) -> dict[Term, float]:
@@ -63,7 +64,7 @@ def _softmax(logits: Floats) -> tuple[Floats, Floats]:
 def _solve(
     matrix: Floats, observed: Floats, weight: Floats, variances: Floats, start: Floats, *, last: bool
 ) -> tuple[Floats, Floats]:
-    """The posterior mode, and each coefficient's degrees of freedom, both of shape (classes, width).
+    """The posterior mode, of shape (classes, width), and a root of each class's covariance.
 
     The full Hessian is too large to form, so L-BFGS runs in coordinates that whiten each class's block.
     """
@@ -83,7 +84,7 @@ def _solve(
 
     options = {"maxiter": 40 if last else 15, "gtol": 0.1, "ftol": 1e-6}
     found = minimize(loss, np.zeros(start.size), jac=True, method="L-BFGS-B", options=options)
-    return at(found.x), 1 - (whiten**2).sum(axis=1) / variances
+    return at(found.x), whiten
 
 
 def _whiteners(matrix: Floats, weight: Floats, variances: Floats, coefficients: Floats) -> Floats:
@@ -97,5 +98,5 @@ def _whiteners(matrix: Floats, weight: Floats, variances: Floats, coefficients: 
         curvature = weight[::stride] * chance * (1 - chance)
         weighted = some * np.sqrt(stride * curvature)
         lower = posterior_factor(weighted @ weighted.T + np.diag(absent * curvature.mean()), variances)[0]
-        inverses.append(solve_triangular(lower, np.eye(len(lower)), lower=True, check_finite=False))
+        inverses.append(inverse_root(lower))
     return np.stack(inverses)

@@ -15,15 +15,18 @@ from fairtwin.regression.surface import Surface
 LEAST_TREE_GAIN = 0.004
 
 
-def fit_outcome(design: Design, target: Floats, classes: int, weight: Floats, seed: int) -> Surface:
+def fit_smooth(design: Design, target: Floats, classes: int, weight: Floats | None = None) -> Surface:
     """Fit a standardised number (`classes` is 0), one logit (2) or a logit for each class (more)."""
-    weight = weight / weight.mean()
+    weight = np.ones(design.size) if weight is None else weight / weight.mean()
     if classes > 2:
-        smooth, objective = fit_multinomial(design, target.astype(int), classes, weight), "multiclass"
-    elif classes == 2:
-        smooth, objective = _logistic(design, target, weight), "binary"
-    else:
-        smooth, objective = _least_squares(design, target, weight), "regression"
+        return fit_multinomial(design, target.astype(int), classes, weight)
+    return (_logistic if classes else _least_squares)(design, target, weight)
+
+
+def fit_outcome(design: Design, target: Floats, classes: int, weight: Floats, seed: int) -> Surface:
+    """`fit_smooth`, and then trees on what it leaves."""
+    smooth, weight = fit_smooth(design, target, classes, weight), weight / weight.mean()
+    objective = {0: "regression", 2: "binary"}.get(classes, "multiclass")
     start = np.broadcast_to(smooth.outputs(design.rows)[:, 0], (design.size, classes if classes > 2 else 1))
     trees = boost(
         design.rows,

@@ -1,7 +1,7 @@
 """A fitted function of some columns, kept as lookup tables and, if they were needed, trees."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import product
 from math import prod
 
@@ -41,9 +41,34 @@ class Lookup:
 
 
 @dataclass(frozen=True, eq=False)
+class Posterior:
+    """A normal approximation to what is known of the coefficients."""
+
+    terms: Sequence[Term]
+    mean: Floats  # (width, outputs)
+    root: Floats  # (outputs, width, width), with covariance root' root for each output
+
+
+@dataclass(frozen=True, eq=False)
 class Surface:
     lookups: tuple[Lookup, ...]
     trees: Trees | None = None
+    posterior: Posterior | None = field(default=None, metadata={"saved": False}, repr=False)
+
+    @classmethod
+    def of(cls, posterior: Posterior, trees: Trees | None = None) -> "Surface":
+        return cls(tabulate(posterior.terms, posterior.mean), trees, posterior)
+
+    def __getstate__(self) -> dict[str, object]:
+        return {"lookups": self.lookups, "trees": self.trees}  # the posterior is large, and only an audit draws on it
+
+    def redrawn(self, rng: np.random.Generator, sign: float) -> "Surface":
+        """A draw from the posterior; the opposite `sign` gives its mirror image."""
+        if self.posterior is None:
+            return self
+        mean, root = self.posterior.mean, self.posterior.root
+        shift = (rng.standard_normal((len(root), 1, len(mean))) @ root)[:, 0].T
+        return Surface(tabulate(self.posterior.terms, mean + sign * shift), self.trees)
 
     def outputs(self, rows: Rows) -> Floats:
         """Every output, of a shape that broadcasts to (rows, draws, outputs).

@@ -10,11 +10,12 @@ import pandas as pd
 
 from fairtwin.arrays import Floats, Integers
 from fairtwin.errors import DataError, listing, notify, suggestion
-from fairtwin.tables.columns import Column, plain
+from fairtwin.tables.columns import NOT_STATED, Column, plain
 from fairtwin.tables.schema import Table
 
 MOST_GROUPS = 200
 SMALL_GROUP = 30
+LEAST_REFERENCE = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,10 +41,10 @@ class Groups:
         """Each row's group."""
         return np.ravel_multi_index([rows[column.name].ravel().astype(int) for column in self.columns], self.sizes)
 
-    def codes(self, group: int) -> dict[str, Floats]:
-        """The protected columns of everyone in a group, ready to broadcast."""
-        places = np.unravel_index(group, self.sizes)
-        return {column.name: np.full((1, 1), float(place)) for column, place in zip(self.columns, places, strict=True)}
+    def codes(self, group: int | Integers) -> dict[str, Floats]:
+        """The protected columns of a group, or of an array of groups, ready to broadcast to (rows, draws)."""
+        places = np.unravel_index(np.atleast_2d(group), self.sizes)
+        return {column.name: place.astype(float) for column, place in zip(self.columns, places, strict=True)}
 
     def labels(self, group: int) -> dict[str, str]:
         return {column.name: column.label(self.codes(group)[column.name].item()) for column in self.columns}
@@ -101,3 +102,17 @@ def count_groups(table: Table) -> Groups:
     if small:
         notify(f"These groups have few rows, so their twins are rough and lean on larger groups: {'; '.join(small)}.")
     return groups
+
+
+def choose_reference(groups: Groups, wanted: Any = None) -> int:
+    """The largest group that has the `wanted` levels. "Not stated" is the last choice."""
+    levels = {} if wanted is None else groups.parse(wanted)
+    matching = [g for g in groups.seen if all(groups.codes(g)[name] == code for name, code in levels.items())]
+    large = [group for group in matching if groups.counts[group] >= min(LEAST_REFERENCE, groups.counts.max())]
+    if not large:
+        size = max((groups.counts[group] for group in matching), default=0)
+        raise DataError(
+            f"The reference {wanted!r} has {size} people, too few to compare others with. "
+            f"Choose a group of at least {LEAST_REFERENCE}."
+        )
+    return max(large, key=lambda group: (NOT_STATED not in groups.labels(group).values(), groups.counts[group]))

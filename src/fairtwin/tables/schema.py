@@ -1,6 +1,6 @@
 """The columns that a model expects, and tables checked and encoded against them."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -85,7 +85,7 @@ class Schema:
             notify(f"Training never saw these levels, so they are scored as an average one: {levels}.")
 
 
-def infer_schema(source: Any, stated: Assumptions) -> Schema:
+def infer_schema(source: Any, stated: Assumptions, leave_out: Collection[str | None] = ()) -> Schema:
     """Check a training table against the assumptions, and work out what each column is."""
     frame = frames.as_frame(source, stated.columns)
     for name in stated.columns:
@@ -99,7 +99,7 @@ def infer_schema(source: Any, stated: Assumptions) -> Schema:
     columns = (
         infer_column(frame[name], stated.kinds.get(name), protected=name in stated.protected)
         for name in sorted(frame.columns)
-        if name not in stated.ignore
+        if name not in stated.ignore and name not in leave_out
     )
     return Schema(tuple(columns), tuple(frame.columns))
 

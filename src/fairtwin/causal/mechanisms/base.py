@@ -58,6 +58,6 @@ def by_group(curve: Callable[[Floats, int], Floats], values: Floats, groups: Int
     values, groups = np.broadcast_arrays(values, groups)
     result = np.empty(values.shape)
     for group in present:
-        mine = groups[:, 0] == group
+        mine = groups == group
         result[mine] = curve(values[mine], int(group))
     return result

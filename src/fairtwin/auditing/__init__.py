@@ -1,0 +1,1 @@
+"""Measure any model against twins, and return data."""

@@ -1,0 +1,131 @@
+"""Estimates with 95% intervals."""
+
+from dataclasses import dataclass
+from typing import TypedDict
+
+import numpy as np
+from scipy import stats
+
+from fairtwin.arrays import Flags, Floats, Integers
+
+Z = float(stats.norm.ppf(0.975))
+
+
+class Estimate(TypedDict):
+    estimate: float
+    low: float
+    high: float
+
+
+def bounded(estimate: float, low: float, high: float, least: float = -np.inf, most: float = np.inf) -> Estimate:
+    value, low, high = np.clip([estimate, min(low, estimate), max(high, estimate)], least, most) + 0.0
+    return {"estimate": float(value), "low": float(low), "high": float(high)}
+
+
+@dataclass(frozen=True)
+class Mean:
+    """A figure, and its variance as independent parts, each with its degrees of freedom."""
+
+    value: float
+    parts: tuple[tuple[float, float], ...] = ()
+
+    def __add__(self, other: "Mean") -> "Mean":
+        return Mean(self.value + other.value, self.parts + other.parts)
+
+    def __sub__(self, other: "Mean") -> "Mean":
+        return Mean(self.value - other.value, self.parts + other.parts)
+
+    @property
+    def margin(self) -> float:
+        """Half the interval's width, by Satterthwaite's rule."""
+        variance = sum(part for part, _ in self.parts)
+        rounding = 1e-10 * abs(self.value)
+        if variance <= rounding**2:
+            return rounding
+        freedom = 1 / sum((part / variance) ** 2 / freedom for part, freedom in self.parts)
+        return float(stats.t.ppf(0.975, freedom) * np.sqrt(variance))
+
+    def estimate(self, least: float = -np.inf, most: float = np.inf) -> Estimate:
+        return bounded(self.value, self.value - self.margin, self.value + self.margin, least, most)
+
+    def rate(self, count: int) -> Estimate:
+        """As a share of `count` people. Seeing no case does not show that there are none."""
+        margin = self.margin
+        floor = wilson(self.value, count) if min(self.value, 1 - self.value) * count < 5 else self.estimate()
+        return bounded(
+            self.value, min(self.value - margin, floor["low"]), max(self.value + margin, floor["high"]), 0, 1
+        )
+
+
+def mean_of(values: Floats, members: Flags, weight: Floats | None = None) -> Mean:
+    """The mean over `members`. Two rows' worth of everyone's variance keeps a tiny group's interval wide."""
+    mine = values[members]
+    share = np.ones(len(mine)) if weight is None else weight[members]
+    share = share / share.sum()
+    value, size = float(share @ mine), len(mine)
+    variance = (size**2 * np.sum(share**2 * (mine - value) ** 2) + 2 * values.var()) / (size + 1) / size
+    return Mean(value, ((float(variance), size + 1),))
+
+
+def wilson(rate: float, count: int) -> Estimate:
+    rate = min(max(rate, 0.0), 1.0)
+    centre, half = rate + Z**2 / (2 * count), Z * np.sqrt(rate * (1 - rate) / count + Z**2 / (4 * count**2))
+    return bounded(rate, (centre - half) / (1 + Z**2 / count), (centre + half) / (1 + Z**2 / count), 0, 1)
+
+
+def rate_of(flags: np.ndarray) -> Estimate | None:
+    return wilson(float(flags.mean()), len(flags)) if len(flags) else None
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Some rows, each standing for `weight` people of its group."""
+
+    index: Integers
+    weight: Floats
+    group: Integers
+    fold: Integers
+
+
+@dataclass(frozen=True, eq=False)
+class Measured:
+    """Figures for each row, and how they move on a few probe rows when the causal model is redrawn."""
+
+    sample: Sample
+    values: Floats  # (rows, figures)
+    probes: Sample
+    shifts: Floats  # (redraws, probe rows, figures)
+    bends: Floats | None = None  # like `shifts`, the part that a redraw and its mirror image share
+
+    def mean(self, figure: int | Floats, group: int | None = None) -> Mean:
+        """The mean of one figure, or of a weighted sum of them, over one group or all."""
+        mix = np.eye(self.values.shape[1])[figure] if isinstance(figure, int) else figure
+        sampled = mean_of(self.values @ mix, _among(self.sample, group), self.sample.weight)
+        share, parts = self._probe_shares(group), []
+        for fold in np.unique(self.probes.fold[share > 0]) if len(self.shifts) else ():
+            mine = (self.probes.fold == fold) & (share > 0)
+            shifts = self.shifts[:, mine] @ mix
+            moved = shifts @ share[mine]
+            # The probes are only a sample, which adds noise of its own to each redraw's shift.
+            noise = np.mean((shifts - moved[:, None] / share[mine].sum()) ** 2 @ share[mine] ** 2)
+            total = float(np.mean(moved**2))
+            parts.append((max(total - float(noise), total / 4), len(moved)))
+        return sampled + Mean(0.0, tuple(parts))
+
+    def inflation(self, figure: int, group: int | None = None) -> float:
+        """How much of a mean of absolute differences may be the causal model's own error.
+
+        Error inflates such a mean most when the true differences are zero. Adding as much error
+        again then raises it by a factor of the square root of two, which the redraws measure.
+        """
+        if self.bends is None or not len(self.bends):
+            return 0.0
+        return max(float(self.bends[:, :, figure].mean(axis=0) @ self._probe_shares(group)), 0.0) / (np.sqrt(2) - 1)
+
+    def _probe_shares(self, group: int | None) -> Floats:
+        weight = self.probes.weight * _among(self.probes, group)
+        return weight / weight.sum()
+
+
+def _among(sample: Sample, group: int | None) -> Flags:
+    return np.ones(len(sample.index), dtype=bool) if group is None else sample.group == group

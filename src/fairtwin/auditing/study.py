@@ -1,0 +1,172 @@
+"""Cross-fitting: each half of the table gets its twins from a causal model of the other half."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, fields, is_dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from fairtwin.arrays import Flags, Floats, Integers
+from fairtwin.assumptions import Assumptions
+from fairtwin.auditing.estimates import Measured, Sample
+from fairtwin.auditing.stand_in import Record
+from fairtwin.auditing.subject import Reading, Subject
+from fairtwin.causal.draws import free_draws
+from fairtwin.causal.engine import Noise, TwinSource
+from fairtwin.causal.fitting import design_of, structure_of
+from fairtwin.causal.structure import Structure
+from fairtwin.regression.axes import Rows
+from fairtwin.regression.design import Design
+from fairtwin.regression.surface import Surface
+from fairtwin.running import batches, progress
+from fairtwin.tables.groups import Groups
+from fairtwin.tables.schema import Table
+
+REDRAWS = 10
+LEAST_SAMPLED, LEAST_PROBED = 200, 16  # rows of a group
+_FOLDS = (0, 1)
+
+
+@dataclass(frozen=True, eq=False)
+class Fold:
+    """What makes and scores the twins of one half."""
+
+    released: TwinSource  # with nothing held
+    structure: Structure
+    subject: Subject
+
+    @property
+    def held(self) -> TwinSource:
+        return self.released.under(self.structure)
+
+    def noise(self, rows: Rows, rng: np.random.Generator, draws: int = 1) -> Noise:
+        return self.released.abduct(rows, free_draws(rng, rows.shape[0], draws, self.released.uniforms))
+
+
+PerRow = Callable[[Fold, Table, np.random.Generator], Floats]
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    table: Table
+    design: Design
+    groups: Groups
+    reference: int
+    folds: tuple[Fold, ...]
+    fold_of: Integers
+    seed: int
+
+    @property
+    def structure(self) -> Structure:
+        return self.folds[0].structure
+
+    @property
+    def reading(self) -> Reading:
+        return self.folds[0].subject.reading
+
+    @property
+    def others(self) -> list[int]:
+        return [group for group in self.groups.seen if group != self.reference]
+
+    @cached_property
+    def members(self) -> Integers:
+        return self.groups.of(self.table.values)
+
+    @cached_property
+    def own(self) -> Floats:
+        """Each person's score and decision, of shape (rows, 2)."""
+        everyone = self.sample(np.ones(len(self.table), dtype=bool), len(self.table))
+        return self.run(lambda fold, table, _: fold.subject(table, Rows(table.values))[:, 0], everyone, 1, "Scoring")
+
+    def affordable(self, scorings: int, each: int) -> int:
+        """How many times `each` rows can be scored within a budget."""
+        return scorings // (each * self.folds[0].subject.effort)
+
+    def draws(self, scorings: int, each: int, most: int) -> int:
+        return int(np.clip(self.affordable(scorings, each), 1, most)) if self.folds[0].released.uniforms else 1
+
+    def sample(self, among: Flags, size: int, least: int = LEAST_SAMPLED) -> Sample:
+        """About `size` rows, from each group in proportion, but at least `least` of each."""
+        rng, parts = np.random.default_rng(self.seed), []
+        for group in np.unique(self.members[among]):
+            rows = np.flatnonzero(among & (self.members == group))
+            taken = min(len(rows), max(-(-size * len(rows) // int(among.sum())), least))
+            parts.append((rng.permutation(rows)[:taken], np.full(taken, len(rows) / taken)))
+        index, weight = (np.concatenate(column) for column in zip(*parts, strict=True))
+        order = np.argsort(index)
+        return Sample(index[order], weight[order], self.members[index[order]], self.fold_of[index[order]])
+
+    def run(self, work: PerRow, sample: Sample, cost: int, task: str, folds: tuple[Fold, ...] | None = None) -> Floats:
+        """`work` on a sample. The random numbers repeat, so that two runs differ by their `folds` alone."""
+        cells, places, results = cost * (len(self.table.values) + self.folds[0].released.uniforms), [], []
+        for number, fold in enumerate(folds or self.folds):
+            mine, rng = np.flatnonzero(sample.fold == number), np.random.default_rng([self.seed, number])
+            for part in batches(len(mine), cells // 2 + 1, task):
+                places.append(mine[part])
+                results.append(work(fold, self.table.take(sample.index[mine[part]]), rng))
+        return np.concatenate(results)[np.argsort(np.concatenate(places))]
+
+    def redrawn(self, draw: int, sign: float = 1.0) -> tuple[Fold, ...]:
+        """The folds with every regression drawn from its posterior."""
+        return tuple(_redrawn(f, np.random.default_rng([self.seed, n, draw]), sign) for n, f in enumerate(self.folds))
+
+    def measure(
+        self, work: PerRow, sample: Sample, cost: int, task: str, *, probing: int, mirrored: bool = False
+    ) -> Measured:
+        """`work` on a sample, and on a few of its rows under each redraw, within `probing` scorings."""
+        values, among = self.run(work, sample, cost, task), np.isin(self.members, sample.group)
+        signs = (1.0, -1.0) if mirrored else (1.0,)
+        probes = self.sample(among, self.affordable(probing, cost * REDRAWS * len(signs)), LEAST_PROBED)
+        base, moved = self.run(work, probes, cost, ""), []
+        for draw in range(REDRAWS):
+            moved.append([self.run(work, probes, cost, "", self.redrawn(draw, sign)) - base for sign in signs])
+            progress(f"{task}: intervals", draw + 1, REDRAWS)
+        changes = np.array(moved)
+        if not mirrored:
+            return Measured(sample, values, probes, changes[:, 0])
+        return Measured(sample, values, probes, (changes[:, 0] - changes[:, 1]) / 2, changes.mean(axis=1))
+
+
+def plan_study(
+    table: Table, groups: Groups, reference: int, stated: Assumptions, audited: Subject | Record, model: Any, seed: int
+) -> Study:
+    design = design_of(table)
+    structure = structure_of(stated, table.schema, design)
+    # Dealing rows out in order of group gives each half its share of even the smallest one.
+    order = np.lexsort((np.random.default_rng(seed).random(len(table)), groups.of(table.values)))
+    fold_of = np.argsort(order) % len(_FOLDS)
+    folds = []
+    for number in _FOLDS:
+        half = table.take(np.flatnonzero(fold_of != number))
+        half_design = design_of(half)
+        source = model.fit_source(stated, half, half_design, seed, structure.released())
+        subject = audited.imitate(half, half_design, seed) if isinstance(audited, Record) else audited
+        folds.append(Fold(source, structure, subject))
+    return Study(table, design, groups, reference, tuple(folds), fold_of, seed)
+
+
+def _redrawn(part: Any, rng: np.random.Generator, sign: float) -> Any:
+    if isinstance(part, Surface):
+        return part.redrawn(rng, sign)
+    if isinstance(part, Mapping):
+        entries = dict(part)
+    elif is_dataclass(part) and type(part).__module__.startswith("fairtwin."):
+        entries = {field.name: getattr(part, field.name) for field in fields(part)}
+    else:
+        return part
+    drawn = {name: _redrawn(value, rng, sign) for name, value in entries.items()}
+    if all(drawn[name] is value for name, value in entries.items()):
+        return part
+    return drawn if isinstance(part, Mapping) else replace(part, **drawn)
+
+
+def differences(scores: Floats, base: Floats) -> Floats:
+    """Differences in score, without the rounding by which one row can differ from itself in another batch."""
+    change = scores - base
+    return np.where(np.abs(change) <= 3e-7 * np.abs(base) + 1e-13 * np.abs(scores).max(), 0.0, change)
+
+
+def tiled(noise: Noise, times: int) -> Noise:
+    """Noise with its draws repeated, for `times` twins of each row side by side."""
+    return {name: values if values.shape[1] == 1 else np.tile(values, (1, times, 1)) for name, values in noise.items()}
