@@ -1,0 +1,52 @@
+"""The audit's report."""
+
+from collections.abc import Sequence
+
+from fairtwin.report import findings
+from fairtwin.report.axes import Axis
+from fairtwin.report.curves import density_svg
+from fairtwin.report.graph import causes, draw_graph
+from fairtwin.report.page import render
+from fairtwin.report.split import split_panels
+from fairtwin.report.wording import SHARE, Data
+
+
+def audit_html(data: Data, people: Sequence[Data] | None = None) -> str:
+    """One whole HTML document from an audit's `to_dict()`. `people` are flat records to show as a table."""
+    unit, densities, graph = findings.score_unit(data), data["densities"], data["graph"]
+    panels, split_axis = split_panels(data)
+    return render(
+        "audit/page.html",
+        audit=data,
+        model=data["model"],
+        difference=unit,
+        level=SHARE if data["model"]["is_chance"] else unit,
+        failures=findings.failures(data),
+        stand_in=findings.stand_in(data),
+        answers=findings.answers(data),
+        drawing=draw_graph(graph, _largest_parts(data)),
+        causes=causes(graph),
+        fair_edges=[edge for edge in graph["edges"] if edge["status"] == "fair"],
+        panels=panels,
+        split_axis=split_axis,
+        curves=[(row, density_svg(row["people"], row["twins"])) for row in densities["groups"]],
+        score_axis=Axis(densities["edges"][0], densities["edges"][-1]),
+        partitions=_partitions(data["groups"]),
+        people=people or [],
+        people_columns=list(dict.fromkeys(name for record in people or () for name in record)),
+    )
+
+
+def _largest_parts(data: Data) -> dict[str, float]:
+    """Each column's largest part of any gap, leaving out small groups, whose parts are mostly noise."""
+    small = [row["group"] for row in data["twins"] if row["small"]]
+    parts = [part for part in data["paths"] if part["is_column"] and part["group"] not in small]
+    return {part["through"]: abs(part["estimate"]) for part in sorted(parts, key=lambda part: abs(part["estimate"]))}
+
+
+def _partitions(groups: list[Data]) -> dict[tuple[str, ...], list[Data]]:
+    """The rows of `groups`, by the protected columns that define them."""
+    found: dict[tuple[str, ...], list[Data]] = {}
+    for row in groups:
+        found.setdefault(tuple(row["group"]), []).append(row)
+    return found

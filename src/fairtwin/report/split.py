@@ -1,0 +1,62 @@
+"""The rows of the chart that splits each gap into its parts."""
+
+from dataclasses import dataclass
+
+from fairtwin.report.axes import Axis
+from fairtwin.report.wording import Data, Estimate
+
+MOST_COLUMNS, MOST_COLUMNS_OF_MANY, MANY_PANELS = 10, 5, 4
+LABELS = {"direct": "Direct effect", "background": "Background", "unexplained": "Unexplained"}
+
+
+@dataclass(frozen=True)
+class Bar:
+    label: str
+    status: str
+    value: float
+    interval: Estimate | None  # a sum of folded parts has none
+    is_column: bool = False
+
+
+@dataclass(frozen=True)
+class Panel:
+    gap: Data
+    bars: list[Bar]
+    small: bool
+
+
+def split_panels(data: Data) -> tuple[list[Panel], Axis]:
+    """A panel for each group, and their shared axis. Small groups' wide intervals do not stretch it."""
+    most = MOST_COLUMNS_OF_MANY if len(data["gaps"]) >= MANY_PANELS else MOST_COLUMNS
+    small = [row["group"] for row in data["twins"] if row["small"]]
+    panels = [
+        Panel(gap, _bars(gap, [part for part in data["paths"] if part["group"] == gap["group"]], most), is_small)
+        for gap in data["gaps"]
+        for is_small in [gap["group"] in small]
+    ]
+    firm = [panel for panel in panels if not panel.small] or panels
+    ends = [bar.interval[end] for panel in firm for bar in panel.bars if bar.interval for end in ("low", "high")]
+    return panels, Axis.around_zero([*ends, *(bar.value for panel in panels for bar in panel.bars)])
+
+
+def _bars(gap: Data, parts: list[Data], most: int) -> list[Bar]:
+    columns = sorted((part for part in parts if part["is_column"]), key=lambda part: -abs(part["estimate"]))
+    shown = most if len(columns) > most + 1 else len(columns)
+    others = [_bar(part) for part in parts if not part["is_column"]]
+    total = Bar("Whole gap", "total", gap["estimate"], gap)
+    return [*others[:1], *map(_bar, columns[:shown]), *_folded(columns[shown:]), *others[1:], total]
+
+
+def _bar(part: Data) -> Bar:
+    label = part["through"] if part["is_column"] else LABELS[part["through"]]
+    return Bar(label, part["status"], part["estimate"], part, part["is_column"])
+
+
+def _folded(parts: list[Data]) -> list[Bar]:
+    """One bar for each status, so that folding hides nothing unfair among what is allowed."""
+    bars = []
+    for status in ("unfair", "mixed", "allowed"):
+        alike = [part for part in parts if part["status"] == status]
+        total = Bar(f"{len(alike)} smaller parts", status, sum(part["estimate"] for part in alike), None)
+        bars += [total] if len(alike) > 1 else map(_bar, alike)
+    return bars
