@@ -1,7 +1,7 @@
 """Cross-fitting: each half of the table gets its twins from a causal model of the other half."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, fields, is_dataclass, replace
+from dataclasses import dataclass, field, fields, is_dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -25,6 +25,7 @@ from fairtwin.tables.schema import Table
 
 REDRAWS = 10
 LEAST_SAMPLED, LEAST_PROBED = 200, 16  # rows of a group
+MOST_PROBED = 2000
 _FOLDS = (0, 1)
 
 
@@ -56,6 +57,7 @@ class Study:
     folds: tuple[Fold, ...]
     fold_of: Integers
     seed: int
+    _redraws: dict[tuple[int, float], tuple[Fold, ...]] = field(default_factory=dict)
 
     @property
     def structure(self) -> Structure:
@@ -109,7 +111,10 @@ class Study:
 
     def redrawn(self, draw: int, sign: float = 1.0) -> tuple[Fold, ...]:
         """The folds with every regression drawn from its posterior."""
-        return tuple(_redrawn(f, np.random.default_rng([self.seed, n, draw]), sign) for n, f in enumerate(self.folds))
+        if (draw, sign) not in self._redraws:
+            rng = np.random.default_rng([self.seed, draw])
+            self._redraws[draw, sign] = tuple(_redrawn(fold, rng, sign) for fold in self.folds)
+        return self._redraws[draw, sign]
 
     def measure(
         self, work: PerRow, sample: Sample, cost: int, task: str, *, probing: int, mirrored: bool = False
@@ -117,7 +122,9 @@ class Study:
         """`work` on a sample, and on a few of its rows under each redraw, within `probing` scorings."""
         values, among = self.run(work, sample, cost, task), np.isin(self.members, sample.group)
         signs = (1.0, -1.0) if mirrored else (1.0,)
-        probes = self.sample(among, self.affordable(probing, cost * REDRAWS * len(signs)), LEAST_PROBED)
+        probes = self.sample(
+            among, min(self.affordable(probing, cost * REDRAWS * len(signs)), MOST_PROBED), LEAST_PROBED
+        )
         base, moved = self.run(work, probes, cost, ""), []
         for draw in range(REDRAWS):
             moved.append([self.run(work, probes, cost, "", self.redrawn(draw, sign)) - base for sign in signs])
@@ -152,7 +159,7 @@ def _redrawn(part: Any, rng: np.random.Generator, sign: float) -> Any:
     if isinstance(part, Mapping):
         entries = dict(part)
     elif is_dataclass(part) and type(part).__module__.startswith("fairtwin."):
-        entries = {field.name: getattr(part, field.name) for field in fields(part)}
+        entries = {each.name: getattr(part, each.name) for each in fields(part)}
     else:
         return part
     drawn = {name: _redrawn(value, rng, sign) for name, value in entries.items()}

@@ -49,7 +49,7 @@ class Trees:
 
     def __call__(self, rows: Rows) -> Floats:
         features = _features(rows, self.columns)
-        raw = self.booster.predict(features.reshape(-1, len(self.columns)), raw_score=True)
+        raw = self.booster.predict(features.reshape(-1, len(self.columns)), raw_score=True, num_threads=1)
         return raw.reshape(*features.shape[:-1], -1)
 
 
