@@ -36,3 +36,8 @@ class Axis:
         power = 10.0 ** math.floor(math.log10(least))
         step = next(power * size for size in (1, 2, 2.5, 5, 10) if power * size >= least)
         return [step * count for count in range(math.ceil(self.low / step), math.floor(self.high / step) + 1)]
+
+    def is_minor(self, tick: float) -> bool:
+        """Whether a narrow chart can do without this tick's label: every other one, counting from zero."""
+        ticks = self.ticks
+        return len(ticks) > 3 and round(tick / (ticks[1] - ticks[0])) % 2 == 1

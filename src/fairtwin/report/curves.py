@@ -3,10 +3,12 @@
 import io
 import re
 from collections.abc import Sequence
+from typing import Any
 
 from markupsafe import Markup
 
-INK, FILL, ACCENT = "#3f5873", "#d3dde8", "#b93a1e"
+PEOPLE: dict[str, Any] = {"facecolor": "#d3dde8", "edgecolor": "#3f5873", "linewidth": 1, "linestyle": "solid"}
+TWINS: dict[str, Any] = {"facecolor": "none", "edgecolor": "#b93a1e", "linewidth": 1.6, "linestyle": (0, (2.5, 1))}
 
 
 def density_svg(people: Sequence[float], twins: Sequence[float]) -> Markup:
@@ -17,13 +19,10 @@ def density_svg(people: Sequence[float], twins: Sequence[float]) -> Markup:
     from matplotlib.patches import StepPatch
     from matplotlib.transforms import Affine2D
 
-    figure = Figure(figsize=(5, 2), frameon=False, layout="none")
+    figure = Figure(figsize=(5, 2), frameon=False)
     top = 1.06 * max(*people, *twins) or 1.0
     transform = Affine2D().scale(1 / len(people), 1 / top) + figure.transFigure
-    for shares, style in (
-        (people, {"facecolor": FILL, "edgecolor": INK, "linewidth": 1, "linestyle": "solid"}),
-        (twins, {"facecolor": "none", "edgecolor": ACCENT, "linewidth": 1.8, "linestyle": (0, (2.5, 1))}),
-    ):
+    for shares, style in ((people, PEOPLE), (twins, TWINS)):
         figure.add_artist(StepPatch(shares, range(len(shares) + 1), transform=transform, clip_on=False, **style))
     text = io.StringIO()
     FigureCanvasSVG(figure).print_svg(text)

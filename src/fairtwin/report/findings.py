@@ -72,8 +72,9 @@ def _decisions(data: Data) -> Iterator[str]:
     else:
         people = float(f"{rate['estimate'] * data['rows']:.2g}")
         count = f"about {people:,.0f}" if people >= 1 else "fewer than 1"
-        yield f"{SHARE.full(rate)} of {whose}decisions would have differed had the person been in {other}:"
-        yield f"{count} of {data['rows']:,}{', averaged over the other groups' * (len(data['twins']) > 2)}."
+        averaged = ", averaged over the other groups" * (len(data["twins"]) > 2)
+        yield f"{SHARE.number(rate['estimate'])} of {whose}decisions would have differed had the person been in {other}"
+        yield f"(95% interval {SHARE.interval(rate)}). That is {count} of {data['rows']:,}{averaged}."
         if not excludes_zero(rate):
             yield "The interval reaches zero, so there may be none."
 
@@ -84,8 +85,8 @@ def _who(data: Data) -> Iterator[str]:
         yield from _who_by_score(data, rows)
         return
     outcomes = {
-        "would_gain": "gain most in another group: {} were not selected, but their twin would be.",
-        "would_lose": "lose most: {} were selected, but their twin would not be.",
+        "would_gain": "gain most in another group: {} miss the favourable decision, but their twin gets it.",
+        "would_lose": "lose most: {} get the favourable decision, but their twin does not.",
     }
     for key, outcome in outcomes.items():
         row = max(rows, key=lambda row: row[key]["estimate"])
@@ -154,8 +155,8 @@ def _confidence(data: Data) -> Iterator[str]:
     counts = {word: len(_checks(data, word)) for word in ("passed", "warning", "failed")}
     yield f"{counts['passed']} of {counted(sum(counts.values()), 'check')} passed."
     if counts["warning"]:
-        names = series([visible(check["name"]) for check in _checks(data, "warning")])
-        yield f"{'There is a warning' if counts['warning'] == 1 else 'There are warnings'} on {names}."
+        names = series([quoted(check["name"]) for check in _checks(data, "warning")])
+        yield f"{'There is a warning' if counts['warning'] == 1 else 'There are warnings'} from {names}."
     if small := sum(row["small"] for row in data["twins"]):
         yield f"{counted(small, 'group is', 'groups are')} too small for firm figures."
     if not data["graph"]["stated"]:

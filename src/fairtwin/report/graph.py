@@ -10,7 +10,8 @@ from dataclasses import dataclass
 from fairtwin.report.wording import Data
 
 ROW, LEFT, RIGHT = 52, 24, 76
-MOST_COLUMNS, MOST_INNER_EDGES = 11, 24
+MOST_COLUMNS = 11
+MOST_STATED_EDGES, MOST_FILLED_EDGES = 24, 10  # between columns; edges that were filled in say less
 STATUSES = ("plain", "fair", "unfair")  # in drawing order, so that unfair edges lie on top
 # Edges of each status meet a box at their own height, so that no arrowhead hides another.
 _ARRIVAL = {"plain": -14, "unfair": -5, "fair": 4}
@@ -50,7 +51,7 @@ def draw_graph(graph: Data, weights: Mapping[str, float]) -> Drawing:
     boxes = _boxes(graph["nodes"], weights)
     row = {member: place for place, box in enumerate(boxes) for member in box.members}
     links = {(row[e["from"]], row[e["to"]], e["status"]) for e in graph["edges"] if row[e["from"]] != row[e["to"]]}
-    hidden = _clutter(links, boxes)
+    hidden = _clutter(links, boxes, MOST_STATED_EDGES if graph["stated"] else MOST_FILLED_EDGES)
     shown = sorted(links - hidden, key=lambda link: (STATUSES.index(link[2]), link))
     return Drawing(boxes, [_arc(link, boxes) for link in shown], bool(hidden))
 
@@ -78,13 +79,13 @@ def _boxes(nodes: list[Data], weights: Mapping[str, float]) -> list[Box]:
     return sorted(boxes, key=lambda box: box.members[-1])
 
 
-def _clutter(links: set[Link], boxes: list[Box]) -> set[Link]:
+def _clutter(links: set[Link], boxes: list[Box], most: int) -> set[Link]:
     """The edges between columns to leave out: first the plain ones, then those that skip a box."""
     inner = {link for link in links if boxes[link[0]].role != "protected" and boxes[link[1]].role != "score"}
-    if len(inner) <= MOST_INNER_EDGES:
+    if len(inner) <= most:
         return set()
     plain = {link for link in inner if link[2] == "plain"}
-    if len(inner - plain) <= MOST_INNER_EDGES:
+    if len(inner - plain) <= most:
         return plain
     return plain | {link for link in inner if link[1] - link[0] != 1}
 

@@ -54,7 +54,7 @@ def _bar(part: Data) -> Bar:
 
 def _folded(parts: list[Data]) -> list[Bar]:
     """One bar for each status, so that folding hides nothing unfair among what is allowed."""
-    bars = []
+    bars: list[Bar] = []
     for status in ("unfair", "mixed", "allowed"):
         alike = [part for part in parts if part["status"] == status]
         total = Bar(f"{len(alike)} smaller parts", status, sum(part["estimate"] for part in alike), None)

@@ -10,6 +10,7 @@ Data = Mapping[str, Any]
 Estimate = Mapping[str, float]
 
 MINUS = "\N{MINUS SIGN}"
+_MAGNITUDES = ((1e9, "bn"), (1e6, "m"), (1e3, "k"))
 # Control characters, lone surrogates, and the marks that reorder the text around them.
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
@@ -94,7 +95,10 @@ class Unit:
         return f"{self.amount(estimate['estimate'])} (95% interval {self.interval(estimate)})"
 
     def tick(self, value: float) -> str:
-        return f"{round(value * self.factor, self.decimals + 3) + 0.0:,.10g}{self.sign}".replace("-", MINUS)
+        """As short as can be, since a phone's axis has little room."""
+        value = round(value * self.factor, self.decimals + 3) + 0.0
+        size, suffix = next((pair for pair in _MAGNITUDES if abs(value) >= pair[0]), (1, ""))
+        return f"{value / size:.10g}{suffix}{self.sign}".replace("-", MINUS)
 
 
 SHARE = Unit(1, 100, sign="%")
