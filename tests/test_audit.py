@@ -336,3 +336,8 @@ def test_the_target_in_the_table_is_the_outcome_and_no_feature():
 def test_bad_input(model, options, message):
     with pytest.raises(FairtwinError, match=message):
         audit(model, chain(100), STATED, **options)
+
+
+def test_every_row_of_a_large_table_gets_a_twin_in_the_other_group():
+    X = chain(40_000)[["A", "C"]]
+    assert (audit(lambda t: 2.0 * t["A"], X, Assumptions("A", unaffected="C")).people["twin_gap"] == 2).all()

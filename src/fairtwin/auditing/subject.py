@@ -160,7 +160,7 @@ def _classifier(
 
 
 def _effort(model: Any) -> int:
-    return 4 if isinstance(model, FairPredictor) and model.structure_.moving else 1
+    return 4 if isinstance(model, FairPredictor) and hasattr(getattr(model, "scorer_", None), "rate_gap") else 1
 
 
 def _columns(model: Any, table: Table) -> tuple[str, ...]:

@@ -7,12 +7,9 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from fairtwin.arrays import Floats
 from fairtwin.assumptions import Assumptions
-from fairtwin.causal.draws import shared_draws
-from fairtwin.causal.engine import TwinSource
 from fairtwin.causal.model import require_assumptions, require_causal_model
-from fairtwin.regression.design import Design
+from fairtwin.causal.setting import Setting
 from fairtwin.running import check_count, seed_of
 from fairtwin.tables import frames
 from fairtwin.tables.groups import count_groups
@@ -31,22 +28,19 @@ class TwinEstimator(BaseEstimator):
         tags.input_tags.allow_nan = True
         return tags
 
-    def _read_training(self, X: Any, y: Any) -> Table:
+    def _setting(self, X: Any, y: Any) -> Setting:
         stated = require_assumptions(self.assumptions)
         check_count(self.draws, "draws")
         check_target_absent(X, stated, y)
-        return infer_schema(X, stated).encode(X)
+        table, model = infer_schema(X, stated).encode(X), require_causal_model(self.causal_model, stated)
+        return Setting(stated, table, count_groups(table), model, seed_of(self.random_state))
 
-    def _fit_source(self, table: Table, design: Design) -> tuple[TwinSource, Floats]:
-        """Fit the causal model and note the table's layout. Returns the model, and the draws that rows share."""
-        model = require_causal_model(self.causal_model, self.assumptions)
-        self.groups_, self.seed_ = count_groups(table), seed_of(self.random_state)
-        source = model.fit_source(self.assumptions, table, design, self.seed_)
-        self.schema_, self.structure_, self.n_features_in_ = table.schema, source.structure, len(table.schema.names)
+    def _note_layout(self, setting: Setting) -> None:
+        self.schema_, self.structure_, self.groups_ = setting.table.schema, setting.structure, setting.groups
+        self.seed_, self.n_features_in_ = setting.seed, len(self.schema_.names)
         self.__dict__.pop("feature_names_in_", None)
-        if frames.is_named(table.source):
-            self.feature_names_in_ = np.array(table.schema.names, dtype=object)
-        return source, shared_draws(self.draws, source.uniforms, self.seed_)
+        if frames.is_named(setting.table.source):
+            self.feature_names_in_ = np.array(self.schema_.names, dtype=object)
 
     def _read(self, X: Any) -> Table:
         check_is_fitted(self)

@@ -1,22 +1,26 @@
 """`FairClassifier` and `FairRegressor`."""
 
+from dataclasses import replace
 from numbers import Real
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.utils.validation import check_is_fitted
 
 from fairtwin.arrays import Floats
 from fairtwin.assumptions import Assumptions
-from fairtwin.causal.fitting import design_of
-from fairtwin.errors import FairtwinError, suggestion
+from fairtwin.causal.setting import Setting
+from fairtwin.errors import FairtwinError, listing, notify
 from fairtwin.estimators.base import TwinEstimator
-from fairtwin.methods import METHODS
+from fairtwin.methods import METHODS, method_name
 from fairtwin.methods.base import Target, Task, score
 from fairtwin.methods.representation import Symmetric
 from fairtwin.regression.axes import Rows
 from fairtwin.running import serial_algebra
-from fairtwin.tables.schema import Table
+from fairtwin.tables import frames
+from fairtwin.tables.schema import Schema, Table
 from fairtwin.tables.target import encode_classes, encode_numbers, favourable_class, read_target, read_weights
 
 DRAWS = 16
@@ -25,27 +29,64 @@ DRAWS = 16
 class FairPredictor(TwinEstimator):
     estimator: Any
     method: str
+    strength: float | None
     symmetric: Symmetric
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "scorer_")
 
-    def _fit(self, table: Table, target: Target) -> None:
-        if str(self.method) not in METHODS:
-            raise FairtwinError(f"There is no method {self.method!r}. {suggestion(str(self.method), METHODS)}")
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit on a table that holds the protected columns. Weights apply to the estimator, not to the twins."""
+        labels = read_target(y, X)
+        return self.fit_in(self._setting(X, y), labels, read_weights(sample_weight, X))
+
+    def fit_in(self, setting: Setting, labels: pd.Series, weight: Floats | None = None) -> Self:
+        """Fit in a setting that several models may share, so that its causal model is fitted once."""
+        name = method_name(self.method)
+        method, strength = METHODS[name], self._strength(name)
+        if self.estimator is not None and not method.takes_estimator:
+            raise FairtwinError(f"method={name!r} fits a penalised model of its own. Leave `estimator` out.")
         self.__dict__.pop("scorer_", None)  # a fit that fails must not leave half of the last one
+        task = Task(setting, self._target(labels, weight), self.estimator, self.symmetric, strength, self.draws)
         with serial_algebra():
-            design = design_of(table)
-            source, uniforms = self._fit_source(table, design)
-            task = Task(
-                table, design, self.groups_, target, source, self.estimator, self.symmetric, uniforms, self.seed_
-            )
-            self.scorer_ = METHODS[self.method](task)
-        self.rate_gap_ = getattr(self.scorer_, "rate_gap", 0.0)
+            self._note_layout(setting)
+            self.reads_groups_ = method.reads_groups
+            self.scorer_ = method.fit(task)
+        self.rate_gap_ = getattr(self.scorer_, "rate_gap", None if method.baseline or method.dial else 0.0)
+        if method.baseline:
+            notify(f'method={name!r} is a baseline to compare with, and is not fair. For a fair model, use "mixture".')
+        return self
+
+    @property
+    def scoring_schema(self) -> Schema:
+        """The columns that scoring needs."""
+        return self.schema_ if self.reads_groups_ else self.schema_.without(*self.schema_.protected)
+
+    def _target(self, labels: pd.Series, weight: Floats | None) -> Target:
+        return Target(encode_numbers(labels), None, weight)
+
+    def _strength(self, name: str) -> float:
+        dial = METHODS[name].dial
+        if self.strength is None:
+            return dial.default if dial else 0.0
+        if dial is None:
+            dialled = listing(other for other, method in METHODS.items() if method.dial)
+            raise FairtwinError(f"method={name!r} has no strength. Leave it out, or use one of {dialled}.")
+        if not isinstance(self.strength, Real) or not (0 <= self.strength <= dial.most and np.isfinite(self.strength)):
+            raise FairtwinError(f"The strength of {name!r} runs from 0 to {dial.most}, and is {self.strength!r}.")
+        return float(self.strength)
 
     def _scores(self, X: Any, outputs: int) -> Floats:
-        table = self._read(X)
-        return score(self.scorer_, table, Rows(table.values), self.groups_) if len(table) else np.empty((0, outputs))
+        check_is_fitted(self)
+        table = self._read(X) if self.reads_groups_ else self._read_without_groups(X)
+        groups = self.groups_ if self.reads_groups_ else None
+        return score(self.scorer_, table, Rows(table.values), groups) if len(table) else np.empty((0, outputs))
+
+    def _read_without_groups(self, X: Any) -> Table:
+        """The protected columns may be there or not. In an array, the number of columns says which."""
+        schema = self.scoring_schema
+        whole = not frames.is_named(X) and frames.as_frame(X).shape[1] != len(schema.names)
+        return (replace(schema, names=self.schema_.names) if whole else schema).encode(X)
 
 
 class FairClassifier(ClassifierMixin, FairPredictor):
@@ -60,7 +101,11 @@ class FairClassifier(ClassifierMixin, FairPredictor):
         `FrozenEstimator`. The default is a smooth model, with trees where they help.
     method
         "mixture" averages the estimator over a person's twins. "representation" fits it on a
-        `FairRepresentation`.
+        `FairRepresentation`, and "noise" on the unaffected columns and the noise. "blind" scores
+        without the protected columns. The baselines, which are not fair, are "unconstrained",
+        "unaware", "augmentation", "improved_augmentation" and "regulariser".
+    strength
+        The dial of a method that has one. For "blind", the share of the twin gap to remove.
     threshold
         With two classes, `predict` gives `classes_[1]` where its probability exceeds this.
     causal_model
@@ -79,6 +124,7 @@ class FairClassifier(ClassifierMixin, FairPredictor):
     rate_gap_
         The largest gap in selection rate, at any cut-off, that alignment left between everyone's
         twins in one group and in another. It uses the model's own twins, so it is a lower bound.
+        None for a method that does not align.
 
     Examples
     --------
@@ -94,6 +140,7 @@ class FairClassifier(ClassifierMixin, FairPredictor):
         estimator: Any = None,
         *,
         method: str = "mixture",
+        strength: float | None = None,
         threshold: float = 0.5,
         causal_model: Any = None,
         symmetric: Symmetric = "mean",
@@ -103,23 +150,20 @@ class FairClassifier(ClassifierMixin, FairPredictor):
         self.assumptions = assumptions
         self.estimator = estimator
         self.method = method
+        self.strength = strength
         self.threshold = threshold
         self.causal_model = causal_model
         self.symmetric = symmetric
         self.draws = draws
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit on a table that holds the protected columns. Weights apply to the estimator, not to the twins."""
-        labels = read_target(y, X)
-        table = self._read_training(X, y)
+    def _target(self, labels: pd.Series, weight: Floats | None) -> Target:
         classes, codes = encode_classes(labels)
         self._check_threshold(len(classes))
         favourable = classes[favourable_class(classes, self.assumptions.favourable)]
-        self._fit(table, Target(codes, classes, read_weights(sample_weight, X)))
         self.classes_ = classes
         self.favourable_ = favourable.item() if isinstance(favourable, np.generic) else favourable
-        return self
+        return Target(codes, classes, weight)
 
     def predict_proba(self, X: Any) -> Floats:
         """The probability of each of `classes_`."""
@@ -155,6 +199,7 @@ class FairRegressor(RegressorMixin, FairPredictor):
         estimator: Any = None,
         *,
         method: str = "mixture",
+        strength: float | None = None,
         causal_model: Any = None,
         symmetric: Symmetric = "mean",
         draws: int = DRAWS,
@@ -163,17 +208,11 @@ class FairRegressor(RegressorMixin, FairPredictor):
         self.assumptions = assumptions
         self.estimator = estimator
         self.method = method
+        self.strength = strength
         self.causal_model = causal_model
         self.symmetric = symmetric
         self.draws = draws
         self.random_state = random_state
-
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit on a table that holds the protected columns. Weights apply to the estimator, not to the twins."""
-        numbers = read_target(y, X)
-        table = self._read_training(X, y)
-        self._fit(table, Target(encode_numbers(numbers), None, read_weights(sample_weight, X)))
-        return self
 
     def predict(self, X: Any) -> Floats:
         return self._scores(X, 1)[:, 0]

@@ -10,8 +10,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from fairtwin.arrays import Floats
 from fairtwin.assumptions import Assumptions
+from fairtwin.causal.draws import shared_draws
 from fairtwin.causal.engine import Noise
-from fairtwin.causal.fitting import design_of
 from fairtwin.causal.model import known_noise
 from fairtwin.errors import notify
 from fairtwin.estimators.base import TwinEstimator
@@ -71,10 +71,12 @@ class FairRepresentation(TransformerMixin, TwinEstimator):
 
     def fit(self, X: Any, y: Any = None, *, noise: Mapping[str, Any] | None = None) -> Self:
         """Fit the causal model. `y` is not used; `noise` is as in `CausalModel.twins`."""
-        table = self._read_training(X, y)
+        setting = self._setting(X, y)
         self.__dict__.pop("representer_", None)
         with serial_algebra():
-            source, self.uniforms_ = self._fit_source(table, design_of(table))
+            table, source = setting.table, setting.source
+            self._note_layout(setting)
+            self.uniforms_ = shared_draws(self.draws, source.uniforms, self.seed_)
             known = known_noise(noise, source, len(table))
             self.representer_ = Representer.of(source, table, self.groups_, self.symmetric, known)
             self.leak_ = self._leak(table) if source.uniforms and not known else 0.5

@@ -1,9 +1,59 @@
-"""Ways to turn twins into fair scores. Each is a function from a `Task` to a `Scorer`."""
+"""Ways to turn twins into scores. Each is a function from a `Task` to a `Scorer`."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 
+from fairtwin.errors import FairtwinError, suggestion
+from fairtwin.methods.augmentation import fit_augmentation, fit_improved_augmentation
 from fairtwin.methods.base import Scorer, Task
+from fairtwin.methods.blind import fit_blind
 from fairtwin.methods.mixture import fit_mixture
-from fairtwin.methods.representation import fit_representation
+from fairtwin.methods.ordinary import fit_unaware, fit_unconstrained
+from fairtwin.methods.regulariser import fit_regulariser
+from fairtwin.methods.representation import fit_noise, fit_representation
 
-METHODS: dict[str, Callable[[Task], Scorer]] = {"mixture": fit_mixture, "representation": fit_representation}
+
+@dataclass(frozen=True)
+class Dial:
+    default: float
+    most: float
+    tried: tuple[float, ...]  # by a comparison
+
+
+@dataclass(frozen=True)
+class Method:
+    fit: Callable[[Task], Scorer]
+    reads_groups: bool = True  # when scoring
+    takes_estimator: bool = True
+    baseline: bool = False  # there for comparison, and not fair
+    dial: Dial | None = None
+
+
+METHODS = {
+    "mixture": Method(fit_mixture),
+    "representation": Method(fit_representation),
+    "noise": Method(fit_noise),
+    "blind": Method(fit_blind, reads_groups=False, takes_estimator=False, dial=Dial(0.915, 1, (0.5, 0.75, 0.915))),
+    "unconstrained": Method(fit_unconstrained, baseline=True),
+    "unaware": Method(fit_unaware, reads_groups=False, baseline=True),
+    "augmentation": Method(fit_augmentation, baseline=True),
+    "improved_augmentation": Method(fit_improved_augmentation, baseline=True),
+    "regulariser": Method(
+        fit_regulariser, takes_estimator=False, baseline=True, dial=Dial(0.002, float("inf"), (0.0005, 0.002, 0.008))
+    ),
+}
+PAPER_NAMES = {
+    "uf": "unconstrained",
+    "ca": "augmentation",
+    "ica": "improved_augmentation",
+    "ce": "noise",
+    "cr": "regulariser",
+}
+
+
+def method_name(name: object) -> str:
+    """A method's name in `METHODS`, from that or the paper's abbreviation."""
+    known = PAPER_NAMES.get(str(name).lower(), str(name))
+    if known not in METHODS:
+        raise FairtwinError(f"There is no method {name!r}. {suggestion(str(name), METHODS)}")
+    return known

@@ -1,13 +1,14 @@
 """What a method is given, what it returns, and how rows are fed to it."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
 
 from fairtwin.arrays import Floats, Integers
+from fairtwin.causal.draws import shared_draws
 from fairtwin.causal.engine import TwinSource
+from fairtwin.causal.setting import Setting
 from fairtwin.regression.axes import Rows
 from fairtwin.regression.design import Design
 from fairtwin.running import BATCH_CELLS, each
@@ -24,15 +25,37 @@ class Target:
 
 @dataclass(frozen=True, eq=False)
 class Task:
-    table: Table
-    design: Design
-    groups: Groups
+    setting: Setting
     target: Target
-    source: TwinSource
     estimator: Any
     symmetric: Any
-    uniforms: Floats  # the draws that all rows share
-    seed: int
+    strength: float
+    draws: int
+
+    @property
+    def table(self) -> Table:
+        return self.setting.table
+
+    @property
+    def design(self) -> Design:
+        return self.setting.design
+
+    @property
+    def groups(self) -> Groups:
+        return self.setting.groups
+
+    @property
+    def source(self) -> TwinSource:
+        return self.setting.source
+
+    @property
+    def seed(self) -> int:
+        return self.setting.seed
+
+    @property
+    def uniforms(self) -> Floats:
+        """The draws that all rows share."""
+        return shared_draws(self.draws, self.source.uniforms, self.seed)
 
 
 class Scorer(Protocol):
@@ -52,33 +75,23 @@ class Scorer(Protocol):
         """
 
 
-def by_batch(
-    work: Callable[[Table, Rows, int], Floats],
-    table: Table,
-    rows: Rows,
-    groups: Groups,
-    *,
-    cost: int,
-    threads: bool,
-    task: str,
-) -> Floats:
-    """Run `work` on batches from one group each, and put the results back in the rows' order."""
+def score(scorer: Scorer, table: Table, rows: Rows, groups: Groups | None, task: str = "Scoring") -> Floats:
+    """Score in batches from one group each. `groups` is None for a scorer that does not read them."""
 
     def run(batch: tuple[int, Integers]) -> Floats:
         group, index = batch
-        return work(table.take(index), rows.take(index).replace(groups.codes(group)), group)
+        return scorer(table.take(index), rows.take(index).replace(groups.codes(group) if groups else {}), group)
 
-    members = np.broadcast_to(groups.of(rows), len(table))
-    parts = list(groups.split(members, max(BATCH_CELLS // cost, 1)))
-    results: list[Floats] = each(run, parts, task, threads=threads and len(table) * cost > BATCH_CELLS // 20)
+    members, most = np.broadcast_to(groups.of(rows) if groups else 0, len(table)), max(BATCH_CELLS // scorer.cost, 1)
+    parts = []
+    for group in np.unique(members).tolist():
+        mine = np.flatnonzero(members == group)
+        parts += [(group, batch) for batch in np.array_split(mine, -(-len(mine) // most))]
+    results = each(run, parts, task, threads=scorer.threadsafe and len(table) * scorer.cost > BATCH_CELLS // 20)
     joined = np.empty((len(table), results[0].shape[-1]))
     for (_, index), result in zip(parts, results, strict=True):
         joined[index] = result
     return joined
-
-
-def score(scorer: Scorer, table: Table, rows: Rows, groups: Groups, task: str = "Scoring") -> Floats:
-    return by_batch(scorer, table, rows, groups, cost=scorer.cost, threads=scorer.threadsafe, task=task)
 
 
 def over_draws(values: Floats) -> Floats:

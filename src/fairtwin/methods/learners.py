@@ -93,8 +93,7 @@ def fit_learner(
     labels = (target.values if target.classes is None else target.classes[target.values.astype(int)])[index]
     if _reads_tables(estimator) and not encoded:
         columns = tuple(name for name in table.schema.names if name in table.values)
-        rows = table.take(index)
-        estimator.fit(rows.decode(rows.values, columns, as_trained=True), labels, **options)
+        estimator.fit(table.take(index).decode(design.rows.take(index), columns, as_trained=True), labels, **options)
         return OnTable(estimator, class_places(estimator, target.classes), columns)
     features = None if encoded else Features.of([table.schema[axis.name] for axis in design.axes], design.rows)
     matrix = _numbers(features, design.rows)[:, 0]

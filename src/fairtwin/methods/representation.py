@@ -67,9 +67,11 @@ class Representer:
         return side_by_side([self.held(rows), self._combined(rows, noise), *latent])
 
     def _combined(self, rows: Rows, noise: Noise) -> Floats:
+        if not self.moving.columns:
+            return np.empty((rows.shape[0], 1, 0))
         twins = (self.moving(self.source.twin(rows, noise, self.groups.codes(group))) for group in self.groups.seen)
         stack = np.stack(np.broadcast_arrays(np.empty((rows.shape[0], 1, 1)), *twins)[1:])
-        if self.symmetric == "mean" or not self.moving.columns:
+        if self.symmetric == "mean":
             return sum(stack[1:], stack[0]) / len(stack)
         if isinstance(self.symmetric, str):
             return np.moveaxis(np.sort(stack, axis=0), 0, -1).reshape(*stack.shape[1:3], -1)
@@ -118,8 +120,21 @@ class OnRepresentation:
 
 
 def fit_representation(task: Task) -> Scorer:
-    """Train on one posterior draw a row, as the paper does: unlike an average, it is independent of the group."""
-    representer = Representer.of(task.source, task.table, task.groups, task.symmetric)
+    return _fit_on(Representer.of(task.source, task.table, task.groups, task.symmetric), task)
+
+
+def fit_noise(task: Task) -> Scorer:
+    """The paper's CE: the columns that twins share and the noise, with no function of the twins."""
+    whole = Representer.of(task.source, task.table, task.groups, "mean")
+    held, moving = len(whole.held.names), len(whole.moving.names)
+    names = whole.names[:held] + whole.names[held + moving :]
+    if not names:
+        raise FairtwinError('No column or noise is free of the group, so method="noise" has no input. Use "mixture".')
+    return _fit_on(replace(whole, moving=Features.of([], {}), names=names), task)
+
+
+def _fit_on(representer: Representer, task: Task) -> Scorer:
+    """Train on one posterior draw a row, as the paper does: unlike an average of draws, it hides the group."""
     rng, drawn = np.random.default_rng(task.seed), []
     for part in batches(len(task.table), representer.cost, "Making the representation"):
         rows = task.design.rows.take(part)

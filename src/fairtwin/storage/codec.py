@@ -15,23 +15,27 @@ import numpy as np
 from fairtwin.assumptions import Assumptions
 from fairtwin.causal import engine, model, structure
 from fairtwin.causal.mechanisms import base, continuous, gumbel, missing, scales, supplied, threshold
+from fairtwin.causal.neural import parts as neural
 from fairtwin.errors import ModelFileError
 from fairtwin.estimators import predictors, transformer
-from fairtwin.methods import alignment, learners, mixture, representation
+from fairtwin.methods import alignment, blind, learners, mixture, ordinary, regulariser, representation
 from fairtwin.regression import axes, boosting, surface
 from fairtwin.storage import foreign
 from fairtwin.tables import columns, features, groups, schema
 
 MODELS: dict[str, type] = {
+    **neural.MODELS,
     "CausalModel": model.CausalModel,
     "FairClassifier": predictors.FairClassifier,
     "FairRegressor": predictors.FairRegressor,
     "FairRepresentation": transformer.FairRepresentation,
 }
 PARTS: dict[str, type] = {
+    **neural.PARTS,
     "additive_noise": supplied.AdditiveNoise,
     "aligned": alignment.Aligned,
     "axis": axes.Axis,
+    "blind": blind.Blind,
     "column": columns.Column,
     "constant": base.Constant,
     "engine": engine.Engine,
@@ -39,12 +43,14 @@ PARTS: dict[str, type] = {
     "groups": groups.Groups,
     "gumbel_max": gumbel.GumbelMax,
     "latent_threshold": threshold.LatentThreshold,
+    "linear": regulariser.Linear,
     "location_scale": continuous.LocationScale,
     "lookup": surface.Lookup,
     "mixture": mixture.Mixture,
     "on_numbers": learners.OnNumbers,
     "on_representation": representation.OnRepresentation,
     "on_table": learners.OnTable,
+    "ordinary": ordinary.Ordinary,
     "regressed": supplied.Regressed,
     "representer": representation.Representer,
     "scale": scales.Scale,

@@ -1,6 +1,6 @@
 """Groups: the combinations of protected levels."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from math import prod
 from typing import Any
@@ -43,21 +43,15 @@ class Groups:
 
     def codes(self, group: int | Integers) -> dict[str, Floats]:
         """The protected columns of a group, or of an array of groups, ready to broadcast to (rows, draws)."""
-        places = np.unravel_index(np.atleast_2d(group), self.sizes)
-        return {column.name: place.astype(float) for column, place in zip(self.columns, places, strict=True)}
+        # NumPy 2.4's unravel_index is wrong past the first 8,192 rows of an (n, 1) array, so give it a flat one.
+        places, shape = np.unravel_index(np.ravel(group), self.sizes), np.atleast_2d(group).shape
+        return {c.name: place.reshape(shape).astype(float) for c, place in zip(self.columns, places, strict=True)}
 
     def labels(self, group: int) -> dict[str, str]:
         return {column.name: column.label(self.codes(group)[column.name].item()) for column in self.columns}
 
     def name(self, group: int) -> str:
         return ", ".join(self.labels(group).values())
-
-    def split(self, groups: Integers, most: int) -> Iterator[tuple[int, Integers]]:
-        """Batches of at most `most` rows, each from one group."""
-        for group in np.unique(groups).tolist():
-            members = np.flatnonzero(groups == group)
-            for batch in np.array_split(members, -(-len(members) // most)):
-                yield group, batch
 
     def parse(self, wanted: Any) -> dict[str, Floats]:
         """The codes of {column: level}, or of a bare level when one column is protected."""

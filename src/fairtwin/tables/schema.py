@@ -52,8 +52,8 @@ class Schema:
         columns = (replace(c, low=-np.inf, high=np.inf) if c.name in names else c for c in self)
         return Schema(tuple(columns), self.names)
 
-    def without(self, name: str | None) -> "Schema":
-        return Schema(tuple(c for c in self if c.name != name), tuple(other for other in self.names if other != name))
+    def without(self, *names: str | None) -> "Schema":
+        return Schema(tuple(c for c in self if c.name not in names), tuple(n for n in self.names if n not in names))
 
     def frame_of(self, source: Any) -> pd.DataFrame:
         """The table as a frame, with an array's columns named as training's were."""
