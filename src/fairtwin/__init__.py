@@ -8,6 +8,8 @@ if TYPE_CHECKING:
     from fairtwin.causal.mechanisms.supplied import AdditiveNoise as AdditiveNoise
     from fairtwin.causal.mechanisms.supplied import Equation as Equation
     from fairtwin.causal.model import CausalModel as CausalModel
+    from fairtwin.causal.neural.models import CVAE as CVAE
+    from fairtwin.causal.neural.models import DCEVAE as DCEVAE
     from fairtwin.errors import AssumptionsError as AssumptionsError
     from fairtwin.errors import DataError as DataError
     from fairtwin.errors import FairtwinError as FairtwinError
@@ -28,6 +30,8 @@ _HOMES = {
     "AdditiveNoise": "causal.mechanisms.supplied",
     "Assumptions": "assumptions",
     "AssumptionsError": "errors",
+    "CVAE": "causal.neural.models",
+    "DCEVAE": "causal.neural.models",
     "CausalModel": "causal.model",
     "DataError": "errors",
     "Equation": "causal.mechanisms.supplied",

@@ -1,0 +1,1 @@
+"""Variational autoencoders as causal models. Only `objective` and `training` import JAX."""
