@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import subprocess
 import sys
 from datetime import date
@@ -16,8 +17,10 @@ import pytest
 
 import fairtwin
 from fairtwin.cli import main
+from fairtwin.cli.demo import _usual_report
 from fairtwin.tables.reading import read_table
 from fairtwin.workflows.held_out import split
+from fairtwin.workflows.origin import is_report
 
 STATED = ["--protected", "sex", "--unaffected", "age", "--ignore", "id"]
 FIT = ["fit", "people.csv", *STATED, "--target", "loan", "--out", "new.fairtwin"]
@@ -77,7 +80,8 @@ def test_help_and_version_import_no_numeric_library():
     script = """
 import sys
 from fairtwin.cli import main
-for arguments in [[], ["--help"], ["--version"], *([name, "--help"] for name in ("demo", "fit", "predict", "twins"))]:
+commands = "demo", "audit", "fit", "predict", "twins"
+for arguments in [[], ["--help"], ["--version"], *([name, "--help"] for name in commands)]:
     assert main(arguments) == 0
 assert not {"numpy", "pandas", "scipy", "sklearn", "networkx", "pyarrow", "lightgbm"} & set(sys.modules)
 """
@@ -90,10 +94,21 @@ def test_demo_closes_the_gap_and_suggests_commands_that_work(run):
     printed = run("demo", "--data", "loans.csv").out
     ordinary, without, ours = (float(row(printed, name)[0]) for name in ("Ordinary ", "Without sex ", "fairtwin  "))
     assert without > 0.7 * ordinary > 5 * ours
+    assert float(re.search(r"([\d.]+)\s+points\s+\(95%", printed)[1]) == pytest.approx(without, rel=0.15)
+    assert is_report(Path("fairtwin-demo.html"))
     pd.read_csv("loans.csv")[["sex", "age", "income", "approved"]].head(300).to_csv("loans.csv", index=False)
     for command in printed.split("Try next:\n")[1].splitlines():
         run(*command.split()[1:])
     assert len(text("scored.csv")) == len(text("twins.csv")) == 300
+
+
+def test_demo_leaves_alone_a_file_or_folder_that_is_not_its_own(run, capsys, monkeypatch):
+    Path("fairtwin-demo.html").write_text("<p>My notes on fairtwin")
+    assert _usual_report() is None
+    assert "not a fairtwin report" in capsys.readouterr().err
+    monkeypatch.setattr(os, "access", lambda *_: False)
+    assert _usual_report() is None
+    assert "read-only" in capsys.readouterr().err
 
 
 def test_fit_says_what_it_found(run, model):

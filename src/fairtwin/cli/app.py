@@ -7,8 +7,10 @@ from collections.abc import Callable, Sequence
 from cyclopts import App, CycloptsError, Parameter
 
 from fairtwin import __version__
+from fairtwin.cli.audit import audit
 from fairtwin.cli.demo import demo
 from fairtwin.cli.fit import fit
+from fairtwin.cli.gate import GateError
 from fairtwin.cli.options import UsageError
 from fairtwin.cli.predict import predict
 from fairtwin.cli.printing import tell
@@ -16,16 +18,16 @@ from fairtwin.cli.reporting import showing_notices
 from fairtwin.cli.twins import twins
 from fairtwin.errors import FairtwinError
 
-BAD_DATA, BAD_USAGE, INTERRUPTED, CLOSED_PIPE = 1, 2, 130, 141
+BAD_DATA, BAD_USAGE, OVER_LIMIT, INTERRUPTED, CLOSED_PIPE = 1, 2, 3, 130, 141
 
 app = App(
     name="fairtwin",
-    help="Train models that score a person and their counterfactual twins alike. Start with `fairtwin demo`.",
+    help="Audit and train models by how they score a person's counterfactual twins. Start with `fairtwin demo`.",
     version=__version__,
     # A value is taken as typed, even if it looks like JSON.
     default_parameter=Parameter(negative=(), json_list=False, json_dict=False),
 )
-COMMANDS: list[Callable[..., None]] = [demo, fit, predict, twins]
+COMMANDS: list[Callable[..., None]] = [demo, audit, fit, predict, twins]
 for place, each in enumerate(COMMANDS):
     app.command(each, sort_key=place)
 
@@ -40,6 +42,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except (CycloptsError, UsageError) as error:
         tell(f"Error: {error} See --help.")
         return BAD_USAGE
+    except GateError as error:
+        tell(f"Gate failed: {error}")
+        return OVER_LIMIT
     except BrokenPipeError:
         # Python flushes once more as it exits, and would complain then.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

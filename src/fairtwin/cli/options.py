@@ -1,14 +1,16 @@
 """Options that several commands share."""
 
 import csv
+import shlex
 import tomllib
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Group, Parameter, validators
 
-from fairtwin.errors import FairtwinError
+from fairtwin.errors import FairtwinError, listing
 
 if TYPE_CHECKING:
     from fairtwin.assumptions import Assumptions
@@ -117,6 +119,35 @@ class FileOptions:
 
 
 NO_ASSUMPTIONS, NO_FILE_OPTIONS = AssumptionOptions(), FileOptions()
+
+
+def group_levels(texts: Sequence[str], protected: Sequence[str], option: str) -> dict[str, str]:
+    """A group, from one `COL=LEVEL` for each column."""
+    levels = {}
+    for text in texts:
+        # A name or a level may hold an equals sign, so the known names decide where to cut.
+        name = max((name for name in protected if text.startswith(f"{name}=")), key=len, default=None)
+        if name is None:
+            raise UsageError(
+                f"{option} takes COL=LEVEL for a protected column ({listing(protected)}), and got {text!r}."
+            )
+        if name in levels:
+            raise UsageError(f"{option} names {name!r} twice. Give one level for each column.")
+        levels[name] = text[len(name) + 1 :]
+    return levels
+
+
+def command_line(command: str, files: Sequence[str | Path], options: Mapping[str, object]) -> str:
+    """The text that runs `command` with these options in a shell."""
+    words = ["fairtwin", command, *(f"./{file}" if str(file).startswith("-") else str(file) for file in files)]
+    for name, given in options.items():
+        flag = f"--{name.replace('_', '-')}"
+        for value in given if isinstance(given, tuple) else [given]:
+            if isinstance(value, bool):
+                words += [flag] * value
+            elif value is not None:
+                words += [f"{flag}={value}"] if str(value).startswith("-") else [flag, str(value)]
+    return shlex.join(words)
 
 
 def _kind(text: str) -> tuple[str, str | tuple[str, ...]]:

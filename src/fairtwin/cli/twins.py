@@ -1,6 +1,5 @@
 """`fairtwin twins`."""
 
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
@@ -13,12 +12,11 @@ from fairtwin.cli.options import (
     FileOptions,
     Prefix,
     Seed,
-    UsageError,
     Words,
+    group_levels,
 )
 from fairtwin.cli.printing import deliver
 from fairtwin.cli.reporting import showing_progress
-from fairtwin.errors import listing
 
 
 def twins(
@@ -51,19 +49,9 @@ def twins(
     from fairtwin.workflows.twinning import make_twins
 
     stated, reading = assumed.stated(), file.reading()
-    levels = dict(_level(text, stated.protected) for text in group)
-    if len(levels) < len(group):
-        raise UsageError("--group names a column twice. Give one level for each, or leave it out for every group.")
+    levels = group_levels(group, stated.protected, "--group")
     if out is not None:
         check_table_output(out, data, *assumed.files())
     with showing_progress():
         made = make_twins(read_training(data, stated, reading), stated, levels, draws=draws, seed=seed, prefix=prefix)
     deliver(made, out)
-
-
-def _level(text: str, protected: Sequence[str]) -> tuple[str, str]:
-    # A name or a level may hold an equals sign, so the known names decide where to cut.
-    if named := [name for name in protected if text.startswith(f"{name}=")]:
-        name = max(named, key=len)
-        return name, text[len(name) + 1 :]
-    raise UsageError(f"--group takes COL=LEVEL for a protected column ({listing(protected)}), and got {text!r}.")

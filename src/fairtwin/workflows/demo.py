@@ -10,10 +10,14 @@ from fairtwin.arrays import Floats
 from fairtwin.datasets import Simulation, make_loans
 from fairtwin.estimators.predictors import FairClassifier
 from fairtwin.tables.schema import Schema
+from fairtwin.workflows.audit import audit
+from fairtwin.workflows.audit_result import AuditResult
 from fairtwin.workflows.baseline import Baseline
 
 ROWS = 8000
 THRESHOLD = 0.5
+AUDITED = "Without sex"
+AUDITED_ROWS = 1500  # All of them would double the wait.
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,7 @@ class Demo:
     outcomes: dict[str, Outcome]
     applicant: dict[str, Any]
     twin: dict[str, Any]
+    audit: AuditResult  # of the model without sex
 
 
 def run_demo(seed: int = 0) -> Demo:
@@ -37,13 +42,25 @@ def run_demo(seed: int = 0) -> Demo:
     past, new = make_loans(ROWS, seed), make_loans(ROWS, seed + 1)
     is_woman = new.X["sex"] == "female"
     twins = new.twins({"sex": "male"}).where(is_woman, new.twins({"sex": "female"}), axis="index")
+    models = _models(past, seed)
     scores = {
         name: np.column_stack([model.predict_proba(table)[:, 1] for table in (new.X, twins)])
-        for name, model in _models(past, seed).items()
+        for name, model in models.items()
     }
     row = _typical_refusal(scores["Ordinary"], is_woman.to_numpy())
     outcomes = {name: _outcome(pairs, new.y.to_numpy(), row) for name, pairs in scores.items()}
-    return Demo(past.X.join(past.y), outcomes, new.X.iloc[row].to_dict(), twins.iloc[row].to_dict())
+    audited = _audit(models[AUDITED], new, seed)
+    return Demo(past.X.join(past.y), outcomes, new.X.iloc[row].to_dict(), twins.iloc[row].to_dict(), audited)
+
+
+def _audit(model: Baseline | FairClassifier, new: Simulation, seed: int) -> AuditResult:
+    def chance(table: pd.DataFrame) -> Floats:
+        return model.predict_proba(table)[:, 1]
+
+    X, y = new.X.head(AUDITED_ROWS), new.y.head(AUDITED_ROWS)
+    result = audit(chance, X, new.assumptions, y, reference={"sex": "male"}, draws=2, random_state=seed)
+    result.record_origin("a loan model that is not given sex", f"fairtwin demo --seed {seed}", {})
+    return result
 
 
 def _models(past: Simulation, seed: int) -> dict[str, Baseline | FairClassifier]:
@@ -53,7 +70,7 @@ def _models(past: Simulation, seed: int) -> dict[str, Baseline | FairClassifier]
         Baseline.fit(schema, past.X, past.y.to_numpy(), classify=True, seed=fair.seed_)
         for schema in (fair.schema_, without)
     )
-    return {"Ordinary": ordinary, "Without sex": unaware, "fairtwin": fair}
+    return {"Ordinary": ordinary, AUDITED: unaware, "fairtwin": fair}
 
 
 def _typical_refusal(pairs: Floats, is_woman: np.ndarray) -> int:

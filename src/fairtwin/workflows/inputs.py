@@ -11,16 +11,24 @@ from fairtwin.tables.schema import Schema
 
 def read_training(path: Path, stated: Assumptions, options: ReadOptions) -> FileTable:
     """A table to learn from. Ignored columns are read as text, so that nothing in them can be refused."""
-    texts = [*stated.ignore, *(name for name, kind in stated.kinds.items() if _is_text(kind))]
-    return read_table(path, expected=stated.columns, texts=texts, options=options)
+    return read_table(path, expected=stated.columns, texts=stated_texts(stated), options=options)
 
 
 def read_for_model(path: Path, schema: Schema, options: ReadOptions) -> FileTable:
     """A table to score, with the model's columns typed as in training and the others left alone."""
-    texts = [column.name for column in schema if _has_text(column.levels)]
-    numbers = [column.name for column in schema if column.name not in texts and not column.dates]
+    numbers, texts = model_types(schema)
     expected = [column.name for column in schema]
     return read_table(path, expected=expected, numbers=numbers, texts=texts, only_expected=True, options=options)
+
+
+def stated_texts(stated: Assumptions) -> list[str]:
+    return [*stated.ignore, *(name for name, kind in stated.kinds.items() if _is_text(kind))]
+
+
+def model_types(schema: Schema) -> tuple[list[str], list[str]]:
+    """The columns that training read as numbers, and as text."""
+    texts = [column.name for column in schema if _has_text(column.levels)]
+    return [column.name for column in schema if column.name not in texts and not column.dates], texts
 
 
 def _is_text(kind: Kind) -> bool:

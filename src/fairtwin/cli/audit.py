@@ -1,0 +1,167 @@
+"""`fairtwin audit`."""
+
+import math
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from cyclopts import Group, Parameter, validators
+
+from fairtwin.cli.findings import show_person, show_split, tell_failed_checks
+from fairtwin.cli.gate import NO_GATE, GateOptions
+from fairtwin.cli.options import (
+    NO_ASSUMPTIONS,
+    NO_FILE_OPTIONS,
+    AssumptionOptions,
+    FileOptions,
+    Seed,
+    UsageError,
+    Word,
+    Words,
+    command_line,
+    group_levels,
+)
+from fairtwin.cli.printing import deliver, say, tell
+from fairtwin.cli.reporting import showing_progress
+
+if TYPE_CHECKING:
+    from fairtwin.workflows.audit_inputs import AuditInputs
+    from fairtwin.workflows.audit_result import AuditResult
+
+
+@Parameter(name="*", group=Group("Outputs", sort_key=0))
+@dataclass(frozen=True, kw_only=True)
+class Outputs:
+    out: Path = Path("audit.html")
+    """The HTML report."""
+    json: Path | None = None
+    """Also write every finding to this JSON file."""
+    people: Path | None = None
+    """Also write each person's results to this CSV or Parquet file."""
+    person: Words = ()
+    """Show one person's twins, here and in the report: a line number, or `COL=VALUE`. It repeats."""
+
+    def check(self, inputs: list[Path]) -> None:
+        from fairtwin.tables.writing import check_output, check_table_output
+        from fairtwin.workflows.outputs import check_distinct
+
+        check_distinct(self.out, self.json, self.people)
+        for path in filter(None, (self.out, self.json)):
+            check_output(path, *inputs)
+        if self.people is not None:
+            check_table_output(self.people, *inputs)
+
+    def write(self, result: "AuditResult", inputs: "AuditInputs", lines: list[int]) -> None:
+        from fairtwin.workflows.audit_people import people_export
+        from fairtwin.workflows.outputs import write_texts
+
+        # Everything is made before anything is written, so that a failure leaves no part of the set.
+        with showing_progress():
+            texts = {self.out: result.to_html(people=lines)} | ({self.json: result.to_json()} if self.json else {})
+            table = people_export(result.people, inputs) if self.people else None
+        with write_texts(texts):
+            if table is not None:
+                deliver(table, self.people)
+        tell(f"Wrote the report to {self.out}{f', and the findings to {self.json}' if self.json else ''}.")
+
+
+USUAL_OUTPUTS = Outputs()
+
+
+def audit(
+    files: Annotated[tuple[str, ...], Parameter(name="[MODEL] DATA")],
+    /,
+    *,
+    model: str | None = None,
+    scores: Word = None,
+    reference: Words = (),
+    threshold: float | None = None,
+    draws: Annotated[int | None, Parameter(validator=validators.Number(gte=1))] = None,
+    seed: Seed = 0,
+    trust: Words = (),
+    unsafe_pickle: Annotated[bool, Parameter(show_default=False)] = False,
+    outputs: Outputs = USUAL_OUTPUTS,
+    assumed: AssumptionOptions = NO_ASSUMPTIONS,
+    file: FileOptions = NO_FILE_OPTIONS,
+    gate: GateOptions = NO_GATE,
+) -> None:
+    """Find whose decision would have differed in another group, and write a report.
+
+    Parameters
+    ----------
+    files
+        A model, then a CSV or Parquet file. The model is a fairtwin file, a skops file, a LightGBM text model, or
+        `module:function`. A fairtwin file brings its own assumptions, unless you state some.
+    model
+        The model, if it is not given before the table.
+    scores
+        In place of a model, the column of past scores or decisions.
+    reference
+        The group that others are compared with, as in `sex=male`, once for each column. By default, the largest.
+    threshold
+        The cut-off on the score. By default, the model's own, or 0.5 for a bare probability.
+    draws
+        Twins for each person and group, where noise is discrete. By default, up to 16.
+    trust
+        A type in the model file that may be loaded, although it can run code. It repeats.
+    unsafe_pickle
+        Load a pickle or joblib file. That runs code from the file, so you must trust its source.
+    """
+    from fairtwin.estimators.predictors import FairPredictor
+    from fairtwin.workflows.audit import audit as run_audit
+    from fairtwin.workflows.audit_inputs import read_for_audit
+    from fairtwin.workflows.audit_people import find_person
+    from fairtwin.workflows.model_sources import open_model
+    from fairtwin.workflows.origin import file_hashes
+
+    named, data = _model_and_data(files, model, scores)
+    _check_options(threshold, outputs.person)
+    gate.check()
+    reading, given = file.reading(), None if assumed == NO_ASSUMPTIONS else assumed.stated()
+    source = None if named is None else open_model(named, trust, unsafe_pickle=unsafe_pickle)
+    subject = source.model if source else None
+    stated = given or (subject.assumptions if isinstance(subject, FairPredictor) else assumed.stated())
+    levels = group_levels(reference, stated.protected, "--reference")
+    read = [*([source.file] if source and source.file else []), data, *assumed.files()]
+    outputs.check(read)
+
+    with showing_progress():
+        inputs, hashes = read_for_audit(data, subject, given, scores, reading), file_hashes(read)
+        lines = list(dict.fromkeys(find_person(inputs.cells, wanted) for wanted in outputs.person))
+        settings: dict[str, Any] = {"scores": scores, "threshold": threshold, "draws": draws}
+        result = run_audit(
+            subject, inputs.X, inputs.stated, inputs.y, reference=levels or None, random_state=seed, **settings
+        )
+        people = {f"{str(inputs.cells.index.name).title()} {line}": result.person(line) for line in lines}
+    options = asdict(assumed) | asdict(file) | settings
+    options |= {"reference": reference, "seed": seed, "trust": trust, "unsafe_pickle": unsafe_pickle}
+    command = command_line("audit", [*filter(None, [named]), data], options)
+    result.record_origin(source.name if source else None, command, hashes)
+    figure = gate.figure(result.to_dict())
+    outputs.write(result, inputs, lines)
+    _show(result, people)
+    gate.enforce(figure)
+
+
+def _model_and_data(files: tuple[str, ...], model: str | None, scores: str | None) -> tuple[str | None, Path]:
+    models = [*files[:-1], *([] if model is None else [model])]
+    if not files or len(models) + (scores is not None) != 1:
+        raise UsageError("Give one model and a table, as in `audit MODEL DATA`, or a table and --scores COL.")
+    return models[0] if models else None, Path(files[-1])
+
+
+def _check_options(threshold: float | None, people: tuple[str, ...]) -> None:
+    if threshold is not None and not math.isfinite(threshold):
+        raise UsageError(f"--threshold must be a number, and is {threshold}.")
+    for wanted in people:
+        if not wanted.isdecimal() and "=" not in wanted:
+            raise UsageError(f"--person takes a line number or COL=VALUE, and got {wanted!r}.")
+
+
+def _show(result: "AuditResult", people: dict[str, dict[str, object]]) -> None:
+    found = result.to_dict()
+    say(*repr(result).split("\n"))
+    show_split(found)
+    for where, person in people.items():
+        show_person(where, person, is_chance=found["model"]["is_chance"])
+    tell_failed_checks(found)
