@@ -41,13 +41,13 @@ def on_numbers(train: Simulation, *, remove_correlation: bool) -> Score:
     return scores_of(model.fit(encode(train.X), train.y), encode)
 
 
-def ours(train: Simulation, *, graph: bool) -> Score:
+def ours(train: Simulation, *, graph: bool, method: str = "mixture") -> Score:
     stated = train.assumptions
     if not graph:
         effects = {effect for _, effect in stated.graph}
         roots = [name for name in train.X if name not in effects and name not in stated.protected]
         stated = replace(stated, graph=None, unaffected=roots)
-    model = (fairtwin.FairRegressor if train.task == "regression" else fairtwin.FairClassifier)(stated)
+    model = (fairtwin.FairRegressor if train.task == "regression" else fairtwin.FairClassifier)(stated, method=method)
     return scores_of(model.fit(train.X, train.y))
 
 
@@ -56,6 +56,7 @@ APPROACHES: dict[str, Callable[[Simulation], Score]] = {
     "Fairlearn CorrelationRemover": lambda train: on_numbers(train, remove_correlation=True),
     "fairtwin": lambda train: ours(train, graph=True),
     "fairtwin, no graph": lambda train: ours(train, graph=False),
+    "fairtwin, blind": lambda train: ours(train, graph=True, method="blind"),
 }
 
 

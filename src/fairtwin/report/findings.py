@@ -89,7 +89,7 @@ def _who(data: Data) -> Iterator[str]:
         "would_lose": "lose most: {} get the favourable decision, but their twin does not.",
     }
     for key, outcome in outcomes.items():
-        row = max(rows, key=lambda row: row[key]["estimate"])
+        row = max(rows, key=lambda row: row[key]["low"])  # so that a noisy group does not lead by chance
         if excludes_zero(row[key]) and excludes_zero(data["flip_rate"]):
             yield f"People in {_name(row)} would {outcome.format(SHARE.number(row[key]['estimate']))}"
 

@@ -17,6 +17,7 @@ from fairtwin.arrays import Floats
 from fairtwin.assumptions import Assumptions
 from fairtwin.auditing import checks, graph_checks
 from fairtwin.auditing.adjustment import Background, adjusted_rates
+from fairtwin.auditing.boosters import adapted
 from fairtwin.auditing.graph import describe_graph
 from fairtwin.auditing.path_specific import path_specific_effects
 from fairtwin.auditing.paths import split_gaps
@@ -93,11 +94,11 @@ def audit(
         groups = count_groups(table)
         chosen = choose_reference(groups, reference)
         record = None if past is None else Record.of(past, stated.favourable, threshold)
-        audited = record or subject_of(model, table, stated.favourable, threshold)
+        audited = record or subject_of(adapted(model), table, stated.favourable, threshold)
         truth = None if outcomes is None else encode_outcomes(outcomes, audited.reading, stated.favourable)
         study = plan_study(table, groups, chosen, stated, audited, require_causal_model(causal_model, stated), seed)
         twins = TwinResults.of(study, draws)
-        data = {"format": FORMAT, "rows": len(table), "model": _describe_model(model, study, record)}
+        data = {"format": FORMAT, "rows": len(table), "model": _describe_model(model, study, record, stated)}
         data |= _findings(twins, stated, record, truth)
     options = {"scores": record and record.name, "reference": groups.labels(chosen), "threshold": threshold}
     options |= {"draws": draws, "random_state": seed}
@@ -132,11 +133,14 @@ def _read(X: Any, stated: Assumptions, y: Any, scores: Any) -> tuple[Table, pd.S
     return infer_schema(X, stated, leave_out={*apart, stated.target}).encode(X), past, outcomes
 
 
-def _describe_model(model: Any, study: Study, record: Record | None) -> dict[str, Any]:
-    reading = study.reading
+def _describe_model(model: Any, study: Study, record: Record | None, stated: Assumptions) -> dict[str, Any]:
+    reading, name = study.reading, getattr(model, "__name__", type(model).__name__).replace("<lambda>", "a function")
+    score, outcome = reading.score, record.name if record else stated.target
+    if outcome and score.startswith("the chance of") and not isinstance(reading.classes[reading.scored], str):
+        score = f"the chance that {outcome!r} is {reading.classes[reading.scored]}"  # a bare 1 says nothing
     return {
-        "name": f"a stand-in for {record.name}" if record else getattr(model, "__name__", type(model).__name__),
-        "score": reading.score,
+        "name": f"a stand-in for {record.name}" if record else name,
+        "score": score,
         "is_chance": reading.is_chance,
         "threshold": None if reading.threshold is None else float(reading.threshold),
         "has_decisions": bool(reading.classes),
