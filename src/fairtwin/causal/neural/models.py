@@ -167,7 +167,7 @@ class DCEVAE(VAE):
     unaffected_latent, affected_latent
         The sizes of the two codes.
     hidden
-        The width of every hidden layer: two in an encoder, one in a decoder and three in the discriminator.
+        The width of every hidden layer: two in an encoder and in the discriminator, and one in a decoder.
     correlation_weight
         The weight of the total correlation, which the discriminator estimates.
 

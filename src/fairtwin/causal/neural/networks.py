@@ -65,7 +65,7 @@ class Architecture:
             code, group = self.code_for(block), 0 if block == UNAFFECTED else len(self.group)
             widths[block] = [code.stop - code.start + group, self.decoder_hidden, len(self.indicators(block))]
         if self.disentangled:
-            widths[DISCRIMINATOR] = [sum(self.latent) + len(self.group), *[self.decoder_hidden] * 3, 1]
+            widths[DISCRIMINATOR] = [sum(self.latent) + len(self.group), *[self.decoder_hidden] * 2, 1]
         return widths
 
 

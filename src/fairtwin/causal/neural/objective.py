@@ -33,14 +33,22 @@ def divergence(mean: Array, log_variance: Array) -> Array:
     return 0.5 * jnp.sum(mean**2 + jnp.exp(log_variance) - log_variance - 1, axis=-1)
 
 
+@jax.custom_jvp
+def _cross_entropy(log_odds: Array, wanted: Array) -> Array:
+    return jax.nn.softplus(log_odds) - wanted * log_odds
+
+
+# The automatic slope goes through the logarithm, which is much of a small network's cost.
+_cross_entropy.defjvps(lambda change, _, log_odds, wanted: change * (jax.nn.sigmoid(log_odds) - wanted), None)
+
+
 def misfit(outputs: Array, wanted: Array, indicators: tuple[bool, ...]) -> Array:
     """Each row's cross-entropy on indicators and squared error on numbers, over the cells that it has."""
     known = ~jnp.isnan(wanted)
     wanted = jnp.where(known, wanted, 0)
-    # Only the losses that the block needs are traced: the exponentials are much of a small network's cost.
     losses = (outputs - wanted) ** 2
     if any(indicators):
-        losses = jnp.where(np.array(indicators), jax.nn.softplus(outputs) - wanted * outputs, losses)
+        losses = jnp.where(np.array(indicators), _cross_entropy(outputs, wanted), losses)
     return jnp.sum(losses * known, axis=-1)
 
 
@@ -62,17 +70,18 @@ def fit_loss(shape: Architecture, weights: Weights, batch: Batch, costs: Costs) 
 def adversarial_losses(shape: Architecture, critic: Layers, code: Array, group: Array) -> tuple[Array, Array]:
     """The total correlation, whose gradient reaches only the code; and the discriminator's loss, only its weights.
 
-    The discriminator tells real rows from rows given a neighbour's affected code. Batches are
-    shuffled, so its log odds estimate how far that code depends on the other code and the group.
+    The discriminator tells half of the rows from the rest, who get a neighbour's affected code. Batches
+    are shuffled, so its log odds estimate how far that code depends on the other code and the group.
     """
 
     def log_odds(layers: Layers, codes: Array) -> Array:
         return forward(layers, [codes, group], "leaky_relu", jnp)
 
     fixed, cut = jax.lax.stop_gradient(code), shape.latent[0]
-    swapped = jnp.concatenate([fixed[:, :cut], jnp.roll(fixed[:, cut:], 1, axis=0)], axis=1)
-    errors = jax.nn.softplus(-log_odds(critic, fixed)) + jax.nn.softplus(log_odds(critic, swapped))
-    return log_odds(jax.lax.stop_gradient(critic), code).mean(), errors.mean() / 2
+    real = np.arange(len(code))[:, None] < len(code) // 2
+    mixed = jnp.concatenate([fixed[:, :cut], jnp.where(real, fixed, jnp.roll(fixed, 1, axis=0))[:, cut:]], axis=1)
+    errors = _cross_entropy(log_odds(critic, mixed), real.astype(np.float32))
+    return log_odds(jax.lax.stop_gradient(critic), code).mean(), errors.mean()
 
 
 def training_loss(shape: Architecture, weights: Weights, batch: Batch, costs: Costs) -> Array:

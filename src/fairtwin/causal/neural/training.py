@@ -20,7 +20,7 @@ from fairtwin.errors import FairtwinError
 from fairtwin.running import progress
 
 LEAST_VALIDATED = 4096  # fewer rows are repeated under new noise, so that no epoch wins by a lucky draw
-_ADAM = optax.scale_by_adam()
+_ADAM = optax.flatten(optax.scale_by_adam())  # one vector is less to compile than an array for each layer
 
 
 class Sampler:
