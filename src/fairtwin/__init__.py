@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from fairtwin.assumptions import Assumptions as Assumptions
+    from fairtwin.causal.cgf import CGF as CGF
+    from fairtwin.causal.discovery.learned import learn_graph as learn_graph
     from fairtwin.causal.mechanisms.supplied import AdditiveNoise as AdditiveNoise
     from fairtwin.causal.mechanisms.supplied import Equation as Equation
     from fairtwin.causal.model import CausalModel as CausalModel
@@ -22,6 +24,8 @@ if TYPE_CHECKING:
     from fairtwin.storage import save as save
     from fairtwin.workflows.audit import audit as audit
     from fairtwin.workflows.audit_result import AuditResult as AuditResult
+    from fairtwin.workflows.compare import compare as compare
+    from fairtwin.workflows.compare_result import Comparison as Comparison
 
 __version__ = "0.1.0"
 
@@ -43,6 +47,10 @@ _HOMES = {
     "Notice": "errors",
     "AuditResult": "workflows.audit_result",
     "audit": "workflows.audit",
+    "CGF": "causal.cgf",
+    "learn_graph": "causal.discovery.learned",
+    "Comparison": "workflows.compare_result",
+    "compare": "workflows.compare",
     "load": "storage",
     "save": "storage",
 }

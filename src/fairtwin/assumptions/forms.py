@@ -4,6 +4,7 @@ import math
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Set
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -72,6 +73,14 @@ def as_edges(given: object, field: str) -> tuple[Edge, ...]:
     return tuple(sorted(set(edges)))
 
 
+def split_paths(edges: tuple[Edge, ...], protected: tuple[str, ...]) -> tuple[tuple[Edge, ...], tuple[Edge, ...]]:
+    """Unfair edges, and apart from them the edges that only continue an unfair path."""
+    graph = nx.DiGraph(edges)
+    reached = {name for source in protected if source in graph for name in nx.descendants(graph, source)}
+    onward = tuple(edge for edge in edges if edge[0] in reached and edge[0] not in protected)
+    return tuple(edge for edge in edges if edge not in onward), onward
+
+
 def as_kinds(given: object) -> Kinds:
     if given is None:
         return Kinds({})
@@ -119,9 +128,9 @@ def _item_edges(item: object, field: str) -> list[Edge]:
     if isinstance(item, str):
         return parse_edges(item, f"`{field}`")
     ends = _items(item)
-    if len(ends) != 2 or isinstance(item, Set | Mapping):
+    if len(ends) < 2 or (len(ends) > 2 and field != "unfair") or isinstance(item, Set | Mapping):
         raise AssumptionsError(f"`{field}` holds {item!r}, which is not an edge. Give (cause, effect) pairs.")
-    return [(as_name(ends[0], field), as_name(ends[1], field))]
+    return list(pairwise(as_name(end, field) for end in ends))
 
 
 def _kind(given: object, column: object) -> Kind:

@@ -45,7 +45,8 @@ class Assumptions:
         Columns to leave out, such as identifiers.
     unfair
         In place of `allowed`, the unfair edges out of protected columns. The direct edge to the
-        target is always unfair, so an empty list makes it the only one.
+        target is always unfair, so an empty list makes it the only one. A longer path makes its
+        first edge unfair, and its other edges required.
     kinds
         For any column: "continuous", "ordered", "category", "count", "binary", or its levels in order.
     favourable
@@ -104,6 +105,9 @@ class Assumptions:
             required=forms.as_edges(required, "required"),
             forbidden=forms.as_edges(forbidden, "forbidden"),
         )
+        if self.unfair:
+            first, onward = forms.split_paths(self.unfair, self.protected)
+            vars(self).update(unfair=first, required=tuple(sorted({*self.required, *onward})))
         consistency.check(self)
 
     def __repr__(self) -> str:

@@ -28,10 +28,10 @@ def split_gaps(background: Background) -> tuple[list[dict[str, Any]], list[dict[
     edges = sorted(name for name, parents in structure.parents.items() if set(parents) & set(structure.protected))
     players, among = len(edges) + 1, study.members != study.reference
     cost = 2**players if players <= MOST_EXACT else players + 1
-    rounds = int(np.clip(study.affordable(300_000, cost * int(among.sum())), 1, 8))
+    rounds = int(np.clip(study.affordable(200_000, cost * int(among.sum())), 1, 4))
     rounds = rounds if players > MOST_EXACT or study.folds[0].released.uniforms else 1
     sample, work = study.sample(among, study.affordable(700_000, cost * rounds)), partial(_parts, study, edges, rounds)
-    measured = study.measure(work, sample, cost * rounds, "Splitting the gap", probing=400_000)
+    measured = study.measure(work, sample, cost * rounds, "Splitting the gap", probing=300_000)
     scores, gaps, parts = study.own[:, 0], [], []
     for group, (explained, rest) in background.differences(scores).items():
         pair = {"group": study.groups.labels(group), "reference": study.groups.labels(study.reference)}
@@ -65,17 +65,16 @@ def edge_status(structure: Structure, name: str, protected: list[str]) -> str:
 
 def _parts(study: Study, edges: list[str], rounds: int, fold: Fold, table: Table, rng: np.random.Generator) -> Floats:
     """Each row's Shapley values, of shape (rows, edges + 1), with the direct edge last."""
-    players, total = len(edges) + 1, 0.0
-    for _ in range(rounds):
-        if players <= MOST_EXACT:
-            switched, weights = _all_coalitions(players)
-            total = total - _changes(study, edges, switched[None], fold, table, rng) @ weights
-        else:
-            # Each row gets a permutation of its own, so their error shrinks like sampling error, and is counted in it.
-            turn = rng.permuted(np.tile(np.arange(players), (len(table), 1)), axis=1)
-            values = _changes(study, edges, turn[:, None] < np.arange(players + 1)[:, None], fold, table, rng)
-            total = total - np.take_along_axis(np.diff(values, axis=1), turn, axis=1)
-    return np.where(np.abs(total) < 1e-12 * np.abs(total).max(), 0.0, total) / rounds
+    players, table = len(edges) + 1, table.take(np.repeat(np.arange(len(table)), rounds))
+    if players <= MOST_EXACT:
+        switched, weights = _all_coalitions(players)
+        parts = -_changes(study, edges, switched[None], fold, table, rng) @ weights
+    else:
+        # Each row gets a permutation of its own, so their error shrinks like sampling error, and is counted in it.
+        turn = rng.permuted(np.tile(np.arange(players), (len(table), 1)), axis=1)
+        values = _changes(study, edges, turn[:, None] < np.arange(players + 1)[:, None], fold, table, rng)
+        parts = -np.take_along_axis(np.diff(values, axis=1), turn, axis=1)
+    return np.where(np.abs(parts) < 1e-12 * np.abs(parts).max(), 0.0, parts).reshape(-1, rounds, players).mean(axis=1)
 
 
 def _all_coalitions(players: int) -> tuple[Flags, Floats]:

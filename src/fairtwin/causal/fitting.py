@@ -10,7 +10,7 @@ from fairtwin.arrays import Floats
 from fairtwin.assumptions import Assumptions
 from fairtwin.causal.engine import Engine
 from fairtwin.causal.mechanisms.base import Constant, Mechanism
-from fairtwin.causal.mechanisms.continuous import fit_location_scale
+from fairtwin.causal.mechanisms.continuous import fit_additive_noise, fit_location_scale
 from fairtwin.causal.mechanisms.gumbel import fit_gumbel_max
 from fairtwin.causal.mechanisms.missing import WithMissing
 from fairtwin.causal.mechanisms.threshold import fit_latent_threshold
@@ -63,5 +63,5 @@ def fit_mechanism(design: Design, values: Floats, column: Column, seed: int) -> 
     if column.kind == "category":
         return fit_gumbel_max(design, values)
     if column.kind == "continuous":
-        return fit_location_scale(design, values, seed)
+        return fit_additive_noise(design, values) if design.linear else fit_location_scale(design, values, seed)
     return fit_latent_threshold(design, values, seed, levels=column.kind != "heaped")

@@ -77,7 +77,7 @@ class CausalModel(BaseEstimator):
     def fit(self, X: Any, y: Any = None) -> Self:
         """Fit the mechanisms. The target is modelled too, if it is given as `y` or is a column of `X`."""
         stated = require_assumptions(self.assumptions)
-        X = _with_target(X, y, stated)
+        X = with_target(X, y, stated)
         table = infer_schema(X, stated).encode(X)
         groups, seed = count_groups(table), seed_of(self.random_state)
         with serial_algebra():
@@ -132,7 +132,7 @@ class CausalModel(BaseEstimator):
         if y is not None and not frames.is_named(X):
             named = self.schema_.without(stated.target).frame_of(X)
             return self.twins(named, group, y=y, draws=draws, noise=noise).to_numpy()
-        X = _with_target(X, y, stated)
+        X = with_target(X, y, stated)
         table = self._schema_for(X, stated).encode(X)
         self.groups_.report_unseen(self.groups_.of(table.values | codes))
         known = known_noise(noise, self.engine_, len(table))
@@ -168,7 +168,7 @@ def known_noise(noise: Mapping[str, Any] | None, source: TwinSource, rows: int) 
     return known
 
 
-def _with_target(X: Any, y: Any, stated: Assumptions) -> Any:
+def with_target(X: Any, y: Any, stated: Assumptions) -> Any:
     if y is None:
         return X
     if stated.target is None:

@@ -22,7 +22,7 @@ class Setting:
     groups: Groups
     model: Any  # a CausalModel
     seed: int
-    _labelled: dict[str, "Setting"] = field(default_factory=dict)
+    derived: dict[str, Any] = field(default_factory=dict)  # what methods have worked out, for the next to reuse
 
     @cached_property
     def design(self) -> Design:
@@ -42,9 +42,9 @@ class Setting:
 
     def with_target(self, column: Column, values: Floats) -> "Setting":
         """The same, with the target as one more column, so that it has twins too."""
-        if column.name not in self._labelled:
+        if "labelled" not in self.derived:
             schema = Schema((*self.table.schema.columns, column), self.table.schema.names)
             table = replace(self.table, schema=schema, values=self.table.values | {column.name: values[:, None]})
             stated = replace(self.stated, target=column.name)
-            self._labelled[column.name] = Setting(stated, table, self.groups, self.model, self.seed)
-        return self._labelled[column.name]
+            self.derived["labelled"] = Setting(stated, table, self.groups, self.model, self.seed)
+        return self.derived["labelled"]

@@ -4,6 +4,7 @@ from dataclasses import replace
 from numbers import Real
 from typing import Any, Self
 
+import networkx as nx
 import numpy as np
 import pandas as pd
 from sklearn.base import ClassifierMixin, RegressorMixin
@@ -16,9 +17,10 @@ from fairtwin.errors import FairtwinError, listing, notify
 from fairtwin.estimators.base import TwinEstimator
 from fairtwin.methods import METHODS, method_name
 from fairtwin.methods.base import Target, Task, score
+from fairtwin.methods.cgf import Cut
 from fairtwin.methods.representation import Symmetric
 from fairtwin.regression.axes import Rows
-from fairtwin.running import serial_algebra
+from fairtwin.running import batches, serial_algebra
 from fairtwin.tables import frames
 from fairtwin.tables.schema import Schema, Table
 from fairtwin.tables.target import encode_classes, encode_numbers, favourable_class, read_target, read_weights
@@ -47,9 +49,11 @@ class FairPredictor(TwinEstimator):
         if self.estimator is not None and not method.takes_estimator:
             raise FairtwinError(f"method={name!r} fits a penalised model of its own. Leave `estimator` out.")
         self.__dict__.pop("scorer_", None)  # a fit that fails must not leave half of the last one
-        task = Task(setting, self._target(labels, weight), self.estimator, self.symmetric, strength, self.draws)
+        target = self._target(labels, weight)
+        task = Task(setting, target, self.estimator, self.symmetric, strength, self.draws, self.causal_model)
         with serial_algebra():
-            self._note_layout(setting)
+            task = method.prepare(task) if method.prepare else task
+            self._note_layout(task.setting)
             self.reads_groups_ = method.reads_groups
             self.scorer_ = method.fit(task)
         self.rate_gap_ = getattr(self.scorer_, "rate_gap", None if method.baseline or method.dial else 0.0)
@@ -61,6 +65,36 @@ class FairPredictor(TwinEstimator):
     def scoring_schema(self) -> Schema:
         """The columns that scoring needs."""
         return self.schema_ if self.reads_groups_ else self.schema_.without(*self.schema_.protected)
+
+    @property
+    def observed_graph_(self) -> nx.DiGraph:
+        """For "cgf": the graph of the data, with each edge marked `unfair` or not. The marks are the fairness mask."""
+        return self._cut().observed_graph()
+
+    @property
+    def fair_graph_(self) -> nx.DiGraph:
+        """For "cgf": the observed graph without its unfair edges."""
+        return self._cut().fair_graph()
+
+    @property
+    def model_graph_(self) -> nx.DiGraph:
+        """For "cgf": the paths that reach the score, at this `strength`."""
+        return self._cut().model_graph()
+
+    def corrected(self, X: Any) -> Any:
+        """For "cgf": the table without the unfair edges' effect. Never refit on it with the protected columns."""
+        cut, table = self._cut(), self._read(X)
+        values = {name: column.copy() for name, column in table.values.items()}
+        for part in batches(len(table), cut.cost, "Correcting the table"):
+            for name, column in cut.corrected(table, Rows(table.values).take(part), self.seed_).items():
+                values[name][part] = column
+        return table.decode(values)
+
+    def _cut(self) -> Cut:
+        check_is_fitted(self)
+        if not isinstance(self.scorer_, Cut):
+            raise AttributeError(f'Only method="cgf" has graphs and a corrected table, and this is {self.method!r}.')
+        return self.scorer_
 
     def _target(self, labels: pd.Series, weight: Floats | None) -> Target:
         return Target(encode_numbers(labels), None, weight)
@@ -101,11 +135,12 @@ class FairClassifier(ClassifierMixin, FairPredictor):
         `FrozenEstimator`. The default is a smooth model, with trees where they help.
     method
         "mixture" averages the estimator over a person's twins. "representation" fits it on a
-        `FairRepresentation`, and "noise" on the unaffected columns and the noise. "blind" scores
-        without the protected columns. The baselines, which are not fair, are "unconstrained",
-        "unaware", "augmentation", "improved_augmentation" and "regulariser".
+        `FairRepresentation`, and "noise" on the unaffected columns and the noise. "cgf" learns
+        a graph and cuts its unfair edges. "blind" scores without the protected columns. The
+        baselines, which are not fair, are "unconstrained", "unaware",
+        "augmentation", "improved_augmentation" and "regulariser".
     strength
-        The dial of a method that has one. For "blind", the share of the twin gap to remove.
+        The dial of a method that has one. For "blind" and "cgf", the share of the twin gap to remove.
     threshold
         With two classes, `predict` gives `classes_[1]` where its probability exceeds this.
     causal_model

@@ -7,6 +7,7 @@ from fairtwin.errors import FairtwinError, suggestion
 from fairtwin.methods.augmentation import fit_augmentation, fit_improved_augmentation
 from fairtwin.methods.base import Scorer, Task
 from fairtwin.methods.blind import fit_blind
+from fairtwin.methods.cgf import fit_cgf, with_learned_graph
 from fairtwin.methods.mixture import fit_mixture
 from fairtwin.methods.ordinary import fit_unaware, fit_unconstrained
 from fairtwin.methods.regulariser import fit_regulariser
@@ -27,12 +28,14 @@ class Method:
     takes_estimator: bool = True
     baseline: bool = False  # there for comparison, and not fair
     dial: Dial | None = None
+    prepare: Callable[[Task], Task] | None = None  # changes the assumptions before anything is fitted
 
 
 METHODS = {
     "mixture": Method(fit_mixture),
     "representation": Method(fit_representation),
     "noise": Method(fit_noise),
+    "cgf": Method(fit_cgf, dial=Dial(1, 1, (0.5, 1)), prepare=with_learned_graph),
     "blind": Method(fit_blind, reads_groups=False, takes_estimator=False, dial=Dial(0.915, 1, (0.5, 0.75, 0.915))),
     "unconstrained": Method(fit_unconstrained, baseline=True),
     "unaware": Method(fit_unaware, reads_groups=False, baseline=True),

@@ -6,7 +6,6 @@ fair: the twin's outcome carries the group's effect, and the model learns it.
 """
 
 import numpy as np
-import pandas as pd
 from sklearn.frozen import FrozenEstimator
 
 from fairtwin.causal.draws import free_draws
@@ -17,8 +16,6 @@ from fairtwin.methods.ordinary import Ordinary
 from fairtwin.regression.axes import Rows
 from fairtwin.regression.design import Design
 from fairtwin.running import batches
-from fairtwin.tables.columns import Column
-from fairtwin.tables.inference import infer_column
 
 MOST_ROWS = 400_000
 
@@ -35,7 +32,7 @@ def _fit(task: Task, *, decoded: bool) -> Scorer:
     if isinstance(task.estimator, FrozenEstimator):
         raise FairtwinError('Augmentation trains the estimator, so it cannot be frozen. Use method="mixture".')
     name, seen, rng = task.setting.target_name, task.groups.seen, np.random.default_rng(task.seed)
-    labelled = task.setting.with_target(_target_column(name, task.target), task.target.values)
+    labelled = task.setting.with_target(task.target.column(name), task.target.values)
     source, index = labelled.source, np.sort(rng.permutation(len(task.table))[: MOST_ROWS // len(seen)])
     make = getattr(source, "reconstruct", source.twin) if decoded else source.twin
     parts = []
@@ -49,9 +46,3 @@ def _fit(task: Task, *, decoded: bool) -> Scorer:
     target = Target(outcomes, task.target.classes, None if task.target.weight is None else task.target.weight[people])
     design = Design.of(Rows(columns), task.table.schema.categories, task.table.schema.protected)
     return Ordinary(fit_learner(task.estimator, task.table.take(people), design, target, task.seed))
-
-
-def _target_column(name: str, target: Target) -> Column:
-    if target.classes is None:
-        return infer_column(pd.Series(target.values, name=name), "continuous")
-    return Column(name, "binary" if len(target.classes) == 2 else "category", tuple(range(len(target.classes))))

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
+import pandas as pd
 
 from fairtwin.arrays import Floats, Integers
 from fairtwin.causal.draws import shared_draws
@@ -12,7 +13,9 @@ from fairtwin.causal.setting import Setting
 from fairtwin.regression.axes import Rows
 from fairtwin.regression.design import Design
 from fairtwin.running import BATCH_CELLS, each
+from fairtwin.tables.columns import Column
 from fairtwin.tables.groups import Groups
+from fairtwin.tables.inference import infer_column
 from fairtwin.tables.schema import Table
 
 
@@ -21,6 +24,12 @@ class Target:
     values: Floats  # numbers, or places in `classes`
     classes: np.ndarray | None
     weight: Floats | None = None
+
+    def column(self, name: str) -> Column:
+        """The target as a column of a table, for a causal model that includes it."""
+        if self.classes is None:
+            return infer_column(pd.Series(self.values, name=name), "continuous")
+        return Column(name, "binary" if len(self.classes) == 2 else "category", tuple(range(len(self.classes))))
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +40,7 @@ class Task:
     symmetric: Any
     strength: float
     draws: int
+    causal_model: Any = None  # as the user gave it
 
     @property
     def table(self) -> Table:

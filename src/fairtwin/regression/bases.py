@@ -55,6 +55,16 @@ def bases_of(axis: Axis, counts: Floats) -> Bases:
     return Bases(axis, [straight, *missing], [Basis(axis, _padded(table)) for table in flexible.values()], interacting)
 
 
+def straight(bases: Bases) -> Bases:
+    """Only the plain bases, with the line in the column's own values and never their logarithm."""
+    if not bases.axis.numeric or len(bases.axis.knots) < 3:
+        return Bases(bases.axis, bases.plain, [], [])
+    knots, line = bases.axis.knots, bases.plain[0].table[:-1, 0]
+    centre = np.interp(0, line, knots)
+    table = (knots - centre) * np.ptp(line) / np.ptp(knots)
+    return Bases(bases.axis, [Basis(bases.axis, _padded(table[:, None])), *bases.plain[1:]], [], [])
+
+
 def _category_bases(axis: Axis, counts: Floats) -> Bases:
     seen = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
     if len(seen) < 2:

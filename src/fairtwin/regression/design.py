@@ -10,7 +10,7 @@ import numpy as np
 
 from fairtwin.arrays import Floats, Integers
 from fairtwin.regression.axes import Axis, Rows, category_axis, numeric_axis
-from fairtwin.regression.bases import Bases, Basis, bases_of
+from fairtwin.regression.bases import Bases, Basis, bases_of, straight
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,10 @@ class Design:
     turns one person's twin in a different direction from another's.
     """
 
-    def __init__(self, rows: Rows, protected: Sequence[Bases], others: Sequence[Bases]) -> None:
+    def __init__(
+        self, rows: Rows, protected: Sequence[Bases], others: Sequence[Bases], *, linear: bool = False
+    ) -> None:
+        self.linear = linear  # whether fits keep to the plain terms
         self.rows, self.protected, self.others = rows, list(protected), list(others)
         self.size = rows.shape[0]
         self._values: dict[Term, Floats] = {}
@@ -56,7 +59,11 @@ class Design:
     def select(self, names: Collection[str], index: Integers | None = None) -> "Design":
         """The design of some of the columns and, if `index` is given, some of the rows."""
         protected, others = ([b for b in bases if b.axis.name in names] for bases in (self.protected, self.others))
-        return Design(self.rows if index is None else self.rows.take(index), protected, others)
+        return Design(self.rows if index is None else self.rows.take(index), protected, others, linear=self.linear)
+
+    def straightened(self) -> "Design":
+        """The design of a linear model: a straight line in each number as it is, and one effect a level."""
+        return Design(self.rows, self.protected, [straight(bases) for bases in self.others], linear=True)
 
     @property
     def axes(self) -> tuple[Axis, ...]:

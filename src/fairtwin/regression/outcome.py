@@ -26,6 +26,8 @@ def fit_smooth(design: Design, target: Floats, classes: int, weight: Floats | No
 def fit_outcome(design: Design, target: Floats, classes: int, weight: Floats, seed: int) -> Surface:
     """`fit_smooth`, and then trees on what it leaves."""
     smooth, weight = fit_smooth(design, target, classes, weight), weight / weight.mean()
+    if design.linear:
+        return smooth
     objective = {0: "regression", 2: "binary"}.get(classes, "multiclass")
     start = np.broadcast_to(smooth.outputs(design.rows)[:, 0], (design.size, classes if classes > 2 else 1))
     trees = boost(

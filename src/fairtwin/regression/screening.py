@@ -36,6 +36,8 @@ def screen(
     `strength` says how much each column matters so far. Products of two columns are tried
     among the strongest; with None, they are not tried. The terms of the best `jumps` come first.
     """
+    if design.linear:
+        return []
     tester = _Tester(design, gradient, weight, scanning=jumps > 0)
     found = list(tester.test([], [()]))
     promise = {}

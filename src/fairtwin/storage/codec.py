@@ -14,17 +14,20 @@ import numpy as np
 
 from fairtwin.assumptions import Assumptions
 from fairtwin.causal import engine, model, structure
+from fairtwin.causal.cgf import CGF
+from fairtwin.causal.discovery import learned
 from fairtwin.causal.mechanisms import base, continuous, gumbel, missing, scales, supplied, threshold
 from fairtwin.causal.neural import parts as neural
 from fairtwin.errors import ModelFileError
 from fairtwin.estimators import predictors, transformer
-from fairtwin.methods import alignment, blind, learners, mixture, ordinary, regulariser, representation
+from fairtwin.methods import alignment, blind, cgf, learners, mixture, ordinary, regulariser, representation
 from fairtwin.regression import axes, boosting, surface
 from fairtwin.storage import foreign
 from fairtwin.tables import columns, features, groups, schema
 
 MODELS: dict[str, type] = {
     **neural.MODELS,
+    "CGF": CGF,
     "CausalModel": model.CausalModel,
     "FairClassifier": predictors.FairClassifier,
     "FairRegressor": predictors.FairRegressor,
@@ -38,11 +41,14 @@ PARTS: dict[str, type] = {
     "blind": blind.Blind,
     "column": columns.Column,
     "constant": base.Constant,
+    "cut": cgf.Cut,
     "engine": engine.Engine,
     "features": features.Features,
     "groups": groups.Groups,
     "gumbel_max": gumbel.GumbelMax,
     "latent_threshold": threshold.LatentThreshold,
+    "learned_edge": learned.LearnedEdge,
+    "learned_graph": learned.LearnedGraph,
     "linear": regulariser.Linear,
     "location_scale": continuous.LocationScale,
     "lookup": surface.Lookup,

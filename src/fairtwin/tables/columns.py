@@ -191,6 +191,10 @@ def _times(days: Floats, cells: pd.Series) -> pd.Series:
 
 
 def _written(cells: pd.Series, fresh: pd.api.extensions.ExtensionArray, write: Flags) -> pd.Series:
+    if isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "biuf":
+        values = cells.to_numpy(copy=True)
+        values[write] = fresh
+        return pd.Series(values, copy=False)
     # Joined and taken, since some Arrow arrays cannot be assigned to.
     places = np.where(write, len(cells) + np.cumsum(write) - 1, np.arange(len(cells)))
     both = pd.concat([cells, pd.Series(fresh, dtype=cells.dtype)], ignore_index=True)

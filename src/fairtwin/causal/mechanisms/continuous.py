@@ -14,6 +14,7 @@ from fairtwin.regression.additive import Additive
 from fairtwin.regression.axes import Axis, Rows
 from fairtwin.regression.boosting import Trees, boost
 from fairtwin.regression.design import Design, cells
+from fairtwin.regression.outcome import fit_smooth
 from fairtwin.regression.surface import Surface
 
 LEAST_TREE_GAIN = 0.002
@@ -65,6 +66,14 @@ def fit_location_scale(design: Design, values: Floats, seed: int) -> LocationSca
     shapes = fit_shapes(best.residuals, best.groups, prod(axis.size for axis in design.group_axes))
     location, log_spread = best.location.surface(best.trees), best.log_spread.surface()
     return LocationScale(best.scale, location, log_spread, design.group_axes, shapes)
+
+
+def fit_additive_noise(design: Design, values: Floats) -> LocationScale:
+    """Least squares, with one spread and one shape for everyone."""
+    scale = fixed_scales(values)[0]
+    scale = scale.standardised(float(scale(values).mean()), float(scale(values).std()))
+    spread = Additive(design, keep_plain=False).surface()
+    return LocationScale(scale, fit_smooth(design, scale(values), 0), spread, (), SCORES[None])
 
 
 def evidence_of(design: Design, values: Floats) -> float:
@@ -157,6 +166,8 @@ class _Fit:
 
 def boost_residual(design: Design, gradient: Floats, weight: Floats, seed: int) -> Trees | None:
     """Trees for one more Newton step of a location."""
+    if design.linear:
+        return None
     start = np.zeros((design.size, 1))
     return boost(
         design.rows, design.axes, gradient / weight, start=start, weight=weight, least_gain=LEAST_TREE_GAIN, seed=seed

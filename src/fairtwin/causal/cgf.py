@@ -1,0 +1,69 @@
+"""The causal model of the second paper: a learned graph, with linear or neural mechanisms."""
+
+from dataclasses import replace
+
+from fairtwin.assumptions import Assumptions
+from fairtwin.causal.discovery.learned import LearnedGraph, discover
+from fairtwin.causal.engine import TwinSource
+from fairtwin.causal.fitting import fit_engine, structure_of
+from fairtwin.causal.model import CausalModel
+from fairtwin.causal.structure import Structure
+from fairtwin.errors import FairtwinError, suggestion
+from fairtwin.regression.design import Design
+from fairtwin.tables.schema import Table
+
+FORMS = ("linear", "neural")
+
+
+class CGF(CausalModel):
+    """The causal model of `method="cgf"`. Unless the assumptions hold a graph, it learns one.
+
+    Parameters
+    ----------
+    assumptions, random_state
+        As in `CausalModel`.
+    form
+        "linear" or "neural" mechanisms.
+    search
+        How the graph is learned, as in `learn_graph`.
+    """
+
+    def __init__(
+        self,
+        assumptions: Assumptions | None = None,
+        *,
+        form: str = "linear",
+        search: str = "order",
+        random_state: int | None = 0,
+    ) -> None:
+        super().__init__(assumptions, random_state=random_state)
+        self.form = form
+        self.search = search
+
+    def learn(self, stated: Assumptions, table: Table, design: Design, seed: int) -> LearnedGraph:
+        """The graph of a table's columns. One that is stated is only measured."""
+        if self.form not in FORMS:
+            raise FairtwinError(f"There is no form {self.form!r}. {suggestion(str(self.form), FORMS)}")
+        if stated.graph is None:
+            return discover(design, stated, self.search, seed)
+        structure = structure_of(stated, table.schema, design)
+        edges = [(parent, name) for name, parents in structure.parents.items() for parent in parents]
+        whole = replace(stated, graph=tuple({*stated.graph, *edges}))
+        return discover(design, whole, lambda _, knowledge: knowledge.required.copy(), seed)
+
+    def fit_source(
+        self, stated: Assumptions, table: Table, design: Design, seed: int, structure: Structure | None = None
+    ) -> TwinSource:
+        if structure is None:
+            learned = (
+                stated if stated.graph is not None else with_graph(stated, self.learn(stated, table, design, seed))
+            )
+            structure = structure_of(learned, table.schema, design)
+        return fit_engine(structure, table.schema, design.straightened(), {}, seed)
+
+
+def with_graph(stated: Assumptions, graph: LearnedGraph) -> Assumptions:
+    """The assumptions with a learned graph. Every protected column is in it, if only as a cause of the target."""
+    direct = [(name, stated.target) for name in stated.protected if stated.target]
+    edges = [*((edge.cause, edge.effect) for edge in graph.edges), *(e for e in direct if e not in stated.forbidden)]
+    return replace(stated, graph=tuple(edges))

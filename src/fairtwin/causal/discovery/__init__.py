@@ -1,0 +1,1 @@
+"""Learning a causal graph from a table."""

@@ -1,0 +1,125 @@
+"""Path-specific fairness with a learned graph (CGF), in the repaired form.
+
+As published, one loss learns the graph, penalises the unfair edges and fits the outcome, and the
+unfair effect just moves to other edges. Here the graph is learned with no penalty, the outcome
+is fitted on its observed parents, and the unfair edges are cut only when scoring. With linear
+mechanisms W, centred rows D and the fairness mask M, the corrected rows are
+
+    D (I - W) (I - W * (1 - strength * M))^-1
+
+which keeps each person's residuals. That equals the mean of the person's twins along the unfair
+edges, and twins are what is computed, since a discrete mediator needs a discrete counterfactual.
+"""
+
+from dataclasses import dataclass, replace
+
+import networkx as nx
+import numpy as np
+
+from fairtwin.arrays import Floats
+from fairtwin.causal.cgf import CGF, with_graph
+from fairtwin.causal.discovery.learned import LearnedGraph
+from fairtwin.causal.draws import row_draws
+from fairtwin.causal.setting import Setting
+from fairtwin.methods.alignment import Aligned, align
+from fairtwin.methods.base import Scorer, Task
+from fairtwin.methods.learners import fit_learner
+from fairtwin.methods.mixture import Mixture
+from fairtwin.regression.axes import Rows
+from fairtwin.tables.schema import Table
+
+
+@dataclass(frozen=True, eq=False)
+class Cut:
+    """The outcome model, with the share `strength` of the unfair edges' effect cut."""
+
+    fair: Mixture | Aligned
+    strength: float
+    graph: LearnedGraph
+    target: str
+
+    @property
+    def mixture(self) -> Mixture:
+        inner = self.fair.scorer if isinstance(self.fair, Aligned) else self.fair
+        assert isinstance(inner, Mixture)
+        return inner
+
+    @property
+    def cost(self) -> int:
+        return self.fair.cost
+
+    @property
+    def threadsafe(self) -> bool:
+        return self.fair.threadsafe
+
+    @property
+    def rate_gap(self) -> float | None:
+        return getattr(self.fair, "rate_gap", 0.0) if self.strength == 1 else None
+
+    def __call__(self, table: Table, rows: Rows, group: int) -> Floats:
+        fair = self.fair(table, rows, group)
+        if self.strength == 1:
+            return fair
+        return self.strength * fair + (1 - self.strength) * self.mixture.learner(table, rows)[:, 0]
+
+    def corrected(self, table: Table, rows: Rows, seed: int) -> dict[str, Floats]:
+        """The cascade reconstruction. A discrete column takes one twin's value, drawn from a seed made of the row."""
+        source, groups = self.mixture.source, self.mixture.groups
+        uniforms = row_draws(rows, 1, source.uniforms + 1, seed)
+        noise = source.abduct(rows, uniforms[..., 1:])
+        versions = [rows, *(source.twin(rows, noise, groups.codes(group)) for group in groups.seen)]
+        shares = np.array([1 - self.strength, *(self.strength * groups.shares[groups.seen])])
+        chosen = np.searchsorted(np.cumsum(shares)[:-1], uniforms[..., 0])
+        corrected = dict(rows)
+        for name in source.structure.moving:
+            values = np.hstack([version[name] for version in versions])
+            corrected[name] = np.take_along_axis(values, chosen, axis=1)
+            if table.schema[name].kind == "continuous":
+                mean = (values * shares).sum(axis=1, keepdims=True)
+                exact = np.isnan(mean) | (np.ptp(values, axis=1, keepdims=True) == 0)
+                corrected[name] = np.where(exact, corrected[name], mean)
+        return corrected
+
+    def observed_graph(self) -> nx.DiGraph:
+        """The learned graph, with each edge marked `unfair` or not."""
+        graph, structure = self.graph.to_networkx(), self.mixture.source.structure
+        for cause, effect, details in graph.edges(data=True):
+            cut = effect == self.target or (effect in structure.moving and not structure.keeps_own(cause, effect))
+            details["unfair"] = cut and cause in structure.protected
+        return graph
+
+    def fair_graph(self) -> nx.DiGraph:
+        graph = self.observed_graph()
+        graph.remove_edges_from([(cause, effect) for cause, effect, unfair in graph.edges(data="unfair") if unfair])
+        return graph
+
+    def model_graph(self) -> nx.DiGraph:
+        """What the score relies on: the paths into the target, with unfair edges weakened by `strength`."""
+        graph = self.fair_graph() if self.strength == 1 else self.observed_graph()
+        for _, _, details in graph.edges(data=True):
+            details["weight"] *= 1 - self.strength * details["unfair"]
+        return graph.subgraph([self.target, *nx.ancestors(graph, self.target)]).copy()
+
+
+def with_learned_graph(task: Task) -> Task:
+    """The task, under assumptions that hold the learned graph. Models that share a setting learn it once."""
+    setting = task.setting
+    if "cgf" not in setting.derived:
+        labelled = setting.with_target(task.target.column(setting.target_name), task.target.values)
+        model = CGF() if task.causal_model is None else task.causal_model
+        learner = model if isinstance(model, CGF) else CGF()
+        graph = learner.learn(labelled.stated, labelled.table, labelled.design, setting.seed)
+        stated = with_graph(labelled.stated, graph)
+        setting.derived["cgf"] = Setting(stated, setting.table, setting.groups, model, setting.seed, {"graph": graph})
+    return replace(task, setting=setting.derived["cgf"])
+
+
+def fit_cgf(task: Task) -> Scorer:
+    setting, graph = task.setting, task.setting.derived["graph"]
+    # The protected columns are always read: left out, their direct effect would settle on their proxies.
+    parents = [*setting.stated.protected, *(edge.cause for edge in graph.edges if edge.effect == setting.target_name)]
+    design = task.design.straightened() if isinstance(setting.model, CGF) else task.design
+    learner = fit_learner(task.estimator, task.table, design.select(parents), task.target, task.seed)
+    fair = align(Mixture(task.source, task.groups, learner, task.uniforms), task)
+    assert isinstance(fair, Mixture | Aligned)
+    return Cut(fair, task.strength, graph, setting.target_name)
