@@ -1,6 +1,7 @@
 """Learned graphs against the graphs that made the data."""
 
 from itertools import permutations, product
+from xml.etree import ElementTree
 
 import networkx as nx
 import numpy as np
@@ -9,12 +10,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fairtwin import Assumptions, AssumptionsError, CausalModel, FairtwinError, Notice, learn_graph
+from fairtwin import Assumptions, AssumptionsError, CausalModel, FairtwinError, Notice, learn_graph, write_graph
 from fairtwin.causal.discovery.directions import oriented, unsettled
 from fairtwin.causal.discovery.knowledge import Knowledge
 from fairtwin.causal.discovery.moments import Moments
 from fairtwin.causal.discovery.scores import Family
 from fairtwin.datasets import simulate
+from fairtwin.report.layers import lay_out
 
 
 def random_table(nodes, edges, seed, rows=4000):
@@ -163,3 +165,36 @@ def test_the_score_of_a_block_is_its_normal_likelihood():
     residual = data[:, 3:] - data[:, :3] @ np.linalg.lstsq(data[:, :3], data[:, 3:])[0]
     assert parents == 0b011
     assert score == pytest.approx(-250 * np.log(np.linalg.det(residual.T @ residual / 500)) - 6 * np.log(500))
+
+
+def test_it_says_so_when_only_the_data_put_an_affected_column_before_the_mediator():
+    table = triangle().assign(c=np.random.default_rng(3).standard_normal(3000))
+    table["x"] += table["c"]  # a collider, which settles m -> x
+    with pytest.warns(Notice, match="The data put 'm' before 'x'"):
+        assert learn_graph(table, Assumptions("g", unfair=[("g", "x")]), bootstrap=0).edges["m", "x"]["settled"]
+
+
+@pytest.mark.parametrize("name", ["a b", "a, b -> c", 'say "x"', "it's #1", "<b>$x$</b>", "年齢"])
+def test_a_written_graph_can_be_stated_and_drawn(name, tmp_path):
+    stated = Assumptions("g", unfair=[("g", name)])
+    graph = learn_graph(triangle().rename(columns={"m": name}).assign(alone=1), stated, bootstrap=2)
+    write_graph(graph, tmp_path / "graph.txt", stated)
+    assert set(Assumptions("g", graph=tmp_path / "graph.txt").graph) == set(graph.edges)
+    assert "# stability 100%, unfair" in (tmp_path / "graph.txt").read_text(encoding="utf-8")
+    write_graph(graph, tmp_path / "graph.svg", stated)
+    texts = {element.text for element in ElementTree.parse(tmp_path / "graph.svg").iterfind(".//{*}text")}
+    assert {name, "g", "x", "alone"} <= texts
+
+
+@settings(max_examples=25, derandomize=True, deadline=None)
+@given(st.integers(0, 10**6))
+def test_edges_are_drawn_downwards_and_miss_every_box(seed):
+    adjacency = np.triu(np.random.default_rng(seed).random((9, 9)) < 0.35, 1)
+    graph = nx.relabel_nodes(nx.from_numpy_array(adjacency, create_using=nx.DiGraph), str)
+    centres, routes = lay_out(graph, dict.fromkeys(graph, 1.0))
+    stops = [stop for route in routes.values() for stop in route[1:-1]]
+    assert all(np.all(np.diff([layer for _, layer in route]) == 1) for route in routes.values())
+    for node, (x, layer) in centres.items():
+        others = [centre for other, centre in centres.items() if other != node]
+        assert all(abs(x - at) > 1 for at, level in others if level == layer)
+        assert all(abs(x - at) > 0.5 for at, level in stops if level == layer)

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from fairtwin.storage import save as save
     from fairtwin.workflows.audit import audit as audit
     from fairtwin.workflows.audit_result import AuditResult as AuditResult
+    from fairtwin.workflows.graphs import write_graph as write_graph
     from fairtwin.workflows.compare import compare as compare
     from fairtwin.workflows.compare_result import Comparison as Comparison
 
@@ -51,6 +52,7 @@ _HOMES = {
     "learn_graph": "causal.discovery.learned",
     "Comparison": "workflows.compare_result",
     "compare": "workflows.compare",
+    "write_graph": "workflows.graphs",
     "load": "storage",
     "save": "storage",
 }

@@ -10,6 +10,7 @@ Edge = tuple[str, str]
 
 # A quote only opens at the start of a name, so `mother's education` needs none.
 _TOKEN = re.compile(r"""\s*(?:(#.*)|(->|[,;]|"[^"]*"|'[^']*'|(?:(?!->)[^,;#])+))""")
+_PLAIN = re.compile(r"\w+([ .-]\w+)*")
 _MARKS = ("->", ",", ";")
 _REFUSED = {
     r"[{}\[\]]|^//|\s//|/\*": "it looks like DOT or dagitty, which cannot be read. Write plain 'a -> b' lines",
@@ -30,8 +31,17 @@ def parse_edges(text: str, source: str) -> list[Edge]:
 
 def as_text(edge: Edge) -> str | list[str]:
     """An edge as people write it, or as a pair where a name would need quoting."""
-    plain = all(re.fullmatch(r"\w+([ .-]\w+)*", name) for name in edge)
-    return " -> ".join(edge) if plain else list(edge)
+    return " -> ".join(edge) if all(map(_PLAIN.fullmatch, edge)) else list(edge)
+
+
+def quoted_name(name: str) -> str:
+    """A name as graph text must spell it."""
+    if _PLAIN.fullmatch(name):
+        return name
+    quote = "'" if '"' in name else '"'
+    if quote in name or "\n" in name or "\r" in name:
+        raise AssumptionsError(f"Graph text cannot hold {name!r}, with a line break or both kinds of quote. Rename it.")
+    return f"{quote}{name}{quote}"
 
 
 def _tokens(line: str, where: str) -> list[str]:

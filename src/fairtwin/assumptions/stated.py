@@ -3,7 +3,7 @@
 import os
 import tomllib
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from itertools import chain
 from pathlib import Path
 from typing import Any, Self
@@ -11,6 +11,7 @@ from typing import Any, Self
 import tomli_w
 
 from fairtwin.assumptions import consistency, forms
+from fairtwin.assumptions.diversion import diverted_fields
 from fairtwin.assumptions.forms import Edges, Kind, Level, Name, Names
 from fairtwin.assumptions.graph_text import Edge, as_text
 from fairtwin.atomic import replacing
@@ -120,6 +121,22 @@ class Assumptions:
         edges = [edge for name in _EDGE_FIELDS for edge in getattr(self, name) or ()]
         roles = (self.protected, target, self.unaffected, self.allowed, self.ignore)
         return tuple(dict.fromkeys(chain(*roles, *edges, *self.tiers, self.kinds)))
+
+    def is_unfair(self, cause: str, effect: str) -> bool:
+        """Whether an edge is one along which a twin takes the other group."""
+        if cause not in self.protected or effect in self.protected:
+            return False
+        return effect == self.target or (
+            effect not in self.allowed if self.unfair is None else (cause, effect) in self.unfair
+        )
+
+    def diverted(self) -> Self:
+        """The assumptions under which the causes of the protected columns cannot carry them to a score.
+
+        >>> Assumptions("veteran", graph="age -> veteran -> job").diverted().graph
+        (('veteran', 'age'), ('veteran', 'job'))
+        """
+        return replace(self, **diverted_fields(self))
 
     def to_dict(self) -> dict[str, Any]:
         """Every field, as plain JSON values."""

@@ -20,6 +20,7 @@ from fairtwin.tables.target import check_target_absent
 class TwinEstimator(BaseEstimator):
     assumptions: Assumptions
     causal_model: Any
+    divert: bool
     draws: int
     random_state: int | None
 
@@ -33,6 +34,7 @@ class TwinEstimator(BaseEstimator):
         check_count(self.draws, "draws")
         check_target_absent(X, stated, y)
         table, model = infer_schema(X, stated).encode(X), require_causal_model(self.causal_model, stated)
+        stated = stated.diverted() if self.divert else stated
         return Setting(stated, table, count_groups(table), model, seed_of(self.random_state))
 
     def _note_layout(self, setting: Setting) -> None:

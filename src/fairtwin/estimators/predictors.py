@@ -145,6 +145,8 @@ class FairClassifier(ClassifierMixin, FairPredictor):
         With two classes, `predict` gives `classes_[1]` where its probability exceeds this.
     causal_model
         A `CausalModel`, to supply mechanisms of your own. It is fitted here.
+    divert
+        Where a protected column has causes, also cut the part of each cause that predicts it.
     symmetric
         For the "representation" method, as in `FairRepresentation`.
     draws
@@ -178,6 +180,7 @@ class FairClassifier(ClassifierMixin, FairPredictor):
         strength: float | None = None,
         threshold: float = 0.5,
         causal_model: Any = None,
+        divert: bool = False,
         symmetric: Symmetric = "mean",
         draws: int = DRAWS,
         random_state: int | None = 0,
@@ -188,6 +191,7 @@ class FairClassifier(ClassifierMixin, FairPredictor):
         self.strength = strength
         self.threshold = threshold
         self.causal_model = causal_model
+        self.divert = divert
         self.symmetric = symmetric
         self.draws = draws
         self.random_state = random_state
@@ -236,6 +240,7 @@ class FairRegressor(RegressorMixin, FairPredictor):
         method: str = "mixture",
         strength: float | None = None,
         causal_model: Any = None,
+        divert: bool = False,
         symmetric: Symmetric = "mean",
         draws: int = DRAWS,
         random_state: int | None = 0,
@@ -245,6 +250,7 @@ class FairRegressor(RegressorMixin, FairPredictor):
         self.method = method
         self.strength = strength
         self.causal_model = causal_model
+        self.divert = divert
         self.symmetric = symmetric
         self.draws = draws
         self.random_state = random_state

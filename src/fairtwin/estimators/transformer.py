@@ -37,7 +37,7 @@ class FairRepresentation(TransformerMixin, TwinEstimator):
 
     Parameters
     ----------
-    assumptions, causal_model, draws, random_state
+    assumptions, causal_model, divert, draws, random_state
         As in `FairClassifier`.
     symmetric
         "mean", "sorted", or a function from an array of shape (groups, rows, features) to one
@@ -57,12 +57,14 @@ class FairRepresentation(TransformerMixin, TwinEstimator):
         *,
         symmetric: Symmetric = "mean",
         causal_model: Any = None,
+        divert: bool = False,
         draws: int = DRAWS,
         random_state: int | None = 0,
     ) -> None:
         self.assumptions = assumptions
         self.symmetric = symmetric
         self.causal_model = causal_model
+        self.divert = divert
         self.draws = draws
         self.random_state = random_state
 

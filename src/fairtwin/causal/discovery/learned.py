@@ -130,7 +130,7 @@ def discover(design: Design, stated: Assumptions, how: str | Finder, seed: int, 
             share = round(float(stability[at]), 6) if bootstrap else None
             edges.append(LearnedEdge(names[cause], names[effect], weight, not open_[at], bool(found[at]), share))
     pivotal = [name for name, flag in zip(names, knowledge.pivotal, strict=True) if flag]
-    graph = LearnedGraph(tuple(names[node] for node in order), tuple(edges), _questions(edges, pivotal))
+    graph = LearnedGraph(tuple(names[node] for node in order), tuple(edges), _questions(edges, pivotal, stated))
     for question in graph.questions:
         notify(question)
     return graph
@@ -153,7 +153,7 @@ def _find(
     return search(moments, knowledge, starts, reach) if how == "order" else optimise(moments, knowledge)
 
 
-def _questions(edges: list[LearnedEdge], pivotal: list[str]) -> tuple[str, ...]:
+def _questions(edges: list[LearnedEdge], pivotal: list[str], stated: Assumptions) -> tuple[str, ...]:
     questions = [
         f"The edge {edge.cause} -> {edge.effect} is named unfair, but the data do not show it. It is kept, and cut, "
         "all the same. The group may act by another route: check the edges that count as fair."
@@ -170,4 +170,24 @@ def _questions(edges: list[LearnedEdge], pivotal: list[str]) -> tuple[str, ...]:
                 f"depends on it. {name!r} was put first where it could be. State its tier, as in "
                 f"tiers=[[columns before], [{name!r}], [columns after]]."
             )
+        elif upstream := _unstated_carriers(edges, name, stated):
+            questions.append(
+                f"The data put {listing(upstream)} before {name!r}, which decides whether the group's effect through "
+                f"them counts as fair. A hidden common cause can fake that order. If {name!r} comes first, state its tier."
+            )
     return tuple(questions)
+
+
+def _unstated_carriers(edges: list[LearnedEdge], name: str, stated: Assumptions) -> list[str]:
+    """The causes of `name` that the group affects, and that only the data place before it."""
+    graph = nx.DiGraph((edge.cause, edge.effect) for edge in edges)
+    affected = {other for source in stated.protected if source in graph for other in nx.descendants(graph, source)}
+    tier = {other: place for place, names in enumerate(stated.tiers) for other in names}
+    return [
+        edge.cause
+        for edge in edges
+        if edge.effect == name
+        and edge.cause in affected
+        and (edge.cause, name) not in (*stated.required, *(stated.graph or ()))
+        and not (edge.cause in tier and name in tier and tier[edge.cause] < tier[name])
+    ]
