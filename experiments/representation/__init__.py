@@ -1,0 +1,1 @@
+"""The experiments of "Counterfactually Fair Representation" (Zuo, Khalili and Zhang, NeurIPS 2023)."""

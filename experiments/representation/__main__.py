@@ -1,0 +1,61 @@
+"""Reproduce Tables 1 to 9 and Figures 5 and 9. From the repository's root, with the extra `neural`:
+
+    python -m experiments.representation
+
+It prints the tables, and leaves them and the figures in `cache/` beside this file. An interrupted
+run resumes. Delete that folder to start again, as you must after changing the code.
+"""
+
+import os
+import sys
+from concurrent.futures import ProcessPoolExecutor
+from itertools import product
+from multiprocessing import get_context
+
+from experiments.representation import figures, tables
+from experiments.representation.cache import FOLDER, Piece
+from experiments.representation.default_engine import score_engine, score_world
+from experiments.representation.protocol import DATA, HELD, SPLITS, VAES, fit_vae, split_of
+from experiments.representation.real_data import curves, score_as_released, score_vae
+from experiments.representation.synthetic import score_synthetic
+from fairtwin.datasets import SIMULATIONS
+
+PROCESSES = 2
+
+
+def stages() -> list[list[Piece]]:
+    """The second stage reads the VAEs that the first saves. The longest pieces lead."""
+    first = [Piece(fit_vae, each) for each in product(DATA, VAES, (True, False), SPLITS)]
+    first += [Piece(score_world, (world,)) for world in SIMULATIONS]
+    first += [Piece(score_engine, (d, split, held)) for d, split in product(DATA, SPLITS) for held in ("", *HELD[d])]
+    first += [Piece(score_synthetic, (split,)) for split in SPLITS]
+    second = [Piece(score_vae, each) for each in product(DATA, VAES, SPLITS)]
+    second += [Piece(score_as_released, each) for each in product(DATA, SPLITS)]
+    return [first, second + [Piece(curves, (vae,)) for vae in VAES]]
+
+
+def run_missing() -> None:
+    # The workers fill the cores, so threads inside them would only wait for one another.
+    os.environ.update(dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "PJRT_NPROC"), "1"))
+    with ProcessPoolExecutor(PROCESSES, get_context("spawn")) as pool:
+        for stage in stages():
+            missing = [piece for piece in stage if not piece.path.exists()]
+            for done, name in enumerate(pool.map(Piece.run, missing), 1):
+                print(f"{done} of {len(missing)}: {name}", file=sys.stderr)
+
+
+def main() -> None:
+    FOLDER.mkdir(exist_ok=True)
+    for data in DATA:
+        split_of(data, 0)  # a download happens once, here, and not in both workers
+    run_missing()
+    figures.draw("DCEVAE", FOLDER / "figure-5.png")
+    figures.draw("CVAE", FOLDER / "figure-9.png")
+    (FOLDER / "tables.md").write_text(text := tables.all_tables(), encoding="utf-8")
+    print(text)
+    seconds = sum(piece.read("cpu_seconds") for stage in stages() for piece in stage)
+    print(f"The pieces took {seconds / 60:.1f} CPU-minutes. The results are in {FOLDER}.", file=sys.stderr)
+
+
+if __name__ == "__main__":
+    main()

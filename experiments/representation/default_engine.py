@@ -1,0 +1,59 @@
+"""fairtwin's default engine on the same splits, and the VAEs against true twins."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+import fairtwin
+from experiments.representation.methods import linear_learner, quality
+from experiments.representation.protocol import split_of
+from fairtwin.datasets import simulate
+
+LINEAR, DEFAULT = "Default engine, linear", "fairtwin's default"
+WORLD_ROWS = 5000
+CAUSAL_MODELS = {
+    "Default engine": fairtwin.CausalModel(),
+    "CVAE": fairtwin.CVAE(),
+    "DCEVAE": fairtwin.DCEVAE(),
+    "CVAE, plain decoding": fairtwin.CVAE(scaling="standard", keep_residual=False),
+}
+
+
+def engine_models(stated: fairtwin.Assumptions, *, binary: bool) -> dict[str, fairtwin.FairRegressor]:
+    """The proposed method with the paper's learner on our engine, and fairtwin as it comes."""
+    kind = fairtwin.FairClassifier if binary else fairtwin.FairRegressor
+    return {LINEAR: kind(stated, linear_learner(binary), method="representation"), DEFAULT: kind(stated)}
+
+
+def score_engine(data: str, split: int, held: str) -> dict[str, dict[str, float]]:
+    parts, binary, figures = split_of(data, split), data == "adult", {}
+    stated = replace(parts.stated, allowed=(held,) if held else ())
+    train, test = parts.features(parts.train), parts.features(parts.test)
+    twins = _other_sex(fairtwin.CausalModel(stated).fit(train), test)
+    for name, model in engine_models(stated, binary=binary).items():
+        own = model.fit(train, parts.train[parts.target]).predict(test)
+        figures[name] = {
+            "quality": quality(own, parts.test[parts.target].to_numpy(), binary=binary),
+            "afresh": float(np.abs(own - model.predict(twins)).mean()),
+        }
+    return figures
+
+
+def _other_sex(model: fairtwin.CausalModel, table: pd.DataFrame) -> pd.DataFrame:
+    twins = [model.twins(table[table["sex"] != sex], {"sex": sex}) for sex in table["sex"].unique()]
+    return pd.concat(twins).loc[table.index]
+
+
+def score_world(world: str) -> dict[str, dict[str, float]]:
+    """The share of the true gap that the default method leaves on each causal model, and its share of skill."""
+    train, test, figures = simulate(world, WORLD_ROWS, 21), simulate(world, WORLD_ROWS, 1021), {}
+    kind = fairtwin.FairRegressor if train.task == "regression" else fairtwin.FairClassifier
+    for name, causal_model in CAUSAL_MODELS.items():
+        model = kind(train.assumptions, causal_model=causal_model).fit(train.X, train.y)
+        score = model.predict if train.task == "regression" else lambda X, model=model: model.predict_proba(X)[:, 1]
+        figures[name] = {
+            "gap": test.twin_gap(score) / test.twin_gap(test.outcome),
+            "skill": test.skill(score(test.X)) / test.skill(test.oracle()),
+        }
+    return figures

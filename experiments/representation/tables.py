@@ -1,0 +1,114 @@
+"""Our figures beside the published ones, as Markdown."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from experiments.representation.cache import Piece
+from experiments.representation.default_engine import CAUSAL_MODELS, score_engine, score_world
+from experiments.representation.protocol import HELD, SPLITS
+from experiments.representation.published import PUBLISHED, Published
+from experiments.representation.real_data import Figures, score_as_released, score_vae
+from experiments.representation.synthetic import OWN_LABEL, score_synthetic
+from fairtwin.datasets import SIMULATIONS
+
+MEASURES = ("quality", "te", "te0", "te1")
+DATA_NAMES = {"adult": "Adult", "law": "Law School", "synthetic": "Simulation"}
+
+
+def measured(table: Published) -> list[Figures]:
+    """One entry for each split."""
+    if table.data == "synthetic":
+        return [Piece(score_synthetic, (split,)).read() for split in SPLITS]
+    return [
+        Piece(score_vae, (table.data, table.vae, split)).read()[table.held]
+        | Piece(score_engine, (table.data, split, table.held)).read()
+        for split in SPLITS
+    ]
+
+
+def as_released(table: Published) -> list[Figures]:
+    """The same with the slips of the released code, which also holds LSAT when asked for GPA, and the reverse."""
+    if table.data == "synthetic":
+        return [figures | {"CA": figures[OWN_LABEL]} for figures in measured(table)]
+    held = (
+        next(name for name in HELD["law"] if name != table.held) if table.data == "law" and table.held else table.held
+    )
+    if table.vae == "CVAE":
+        return [Piece(score_as_released, (table.data, split)).read()[held] for split in SPLITS]
+    return [Piece(score_vae, (table.data, table.vae, split)).read()[held] for split in SPLITS]
+
+
+def is_close(measure: str, ours: float, published: float) -> bool:
+    return abs(ours - published) <= (0.01 if measure == "quality" else max(0.02, 0.3 * published))
+
+
+def published_cells(table: Published) -> dict[tuple[str, str], float]:
+    return {(m, key): value for m, row in table.figures.items() for key, value in zip(MEASURES, row, strict=False)}
+
+
+def _values(splits: Sequence[Figures], method: str, measure: str) -> np.ndarray:
+    return np.array([figures[method][measure] for figures in splits if measure in figures[method]])
+
+
+def _heading(table: Published, measure: str) -> str:
+    quality = {"adult": "Accuracy", "law": "RMSE", "synthetic": "MSE"}[table.data]
+    groups = ("group 0", "group 1") if table.data == "synthetic" else ("women", "men")
+    return {"quality": quality, "te": "TE", "te0": f"TE, {groups[0]}", "te1": f"TE, {groups[1]}", "afresh": "Afresh"}[
+        measure
+    ]
+
+
+def _cell(table: Published, splits: Sequence[Figures], method: str, measure: str) -> str:
+    values, published = _values(splits, method, measure), published_cells(table).get((method, measure))
+    if not len(values):
+        return ""
+    ours = f"{values.mean():.4f} ± {values.std(ddof=1):.4f}" if values.any() else "0"
+    if measure == "afresh" and len(floors := _values(splits, method, "floor")):
+        return f"{values.mean():.4f} [{floors.mean():.4f}]"
+    if published is None:
+        return f"{values.mean():.4f}" if measure == "afresh" else ours
+    marked = ours if is_close(measure, values.mean(), published) else f"**{ours}** †"
+    return f"{marked} ({f'{published:.4f}' if published else 0})"
+
+
+def markdown(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    return "\n".join(f"| {' | '.join(row)} |" for row in (headings, ["---"] * len(headings), *rows))
+
+
+def paper_table(table: Published) -> str:
+    splits = measured(table)
+    measures = [*MEASURES[: len(table.figures["UF"])], *["afresh"] * bool(table.vae)]
+    rows = [
+        [method, *(_cell(table, splits, method, measure) for measure in measures)]
+        for method in dict.fromkeys([*table.figures, *splits[0]])
+    ]
+    title = ", ".join(filter(None, (DATA_NAMES[table.data], table.vae, table.held and f"{table.held} held")))
+    return f"### Table {table.table}: {title}\n\n" + markdown(["Method", *(_heading(table, m) for m in measures)], rows)
+
+
+def _misses(table: Published) -> Iterator[list[str]]:
+    splits, again = measured(table), as_released(table)
+    for (method, measure), published in published_cells(table).items():
+        ours, slipped = (_values(each, method, measure).mean() for each in (splits, again))
+        if not is_close(measure, ours, published):
+            verdict = "yes" if is_close(measure, slipped, published) else "no"
+            place = f"{table.table}, {table.held}" if table.held else str(table.table)
+            yield [place, method, _heading(table, measure), *(f"{x:.4f}" for x in (published, ours, slipped)), verdict]
+
+
+def differences() -> str:
+    rows = [row for table in PUBLISHED for row in _misses(table)]
+    total = sum(len(published_cells(table)) for table in PUBLISHED)
+    headings = ["Table", "Method", "Measure", "Published", "Ours", "With the slips", "Then close"]
+    return f"### Cells outside the tolerance: {len(rows)} of {total}\n\n" + markdown(headings, rows)
+
+
+def worlds() -> str:
+    found = {world: Piece(score_world, (world,)).read() for world in SIMULATIONS}
+    rows = [[world, *(f"{f['gap']:.1%} ({f['skill']:.2f})" for f in each.values())] for world, each in found.items()]
+    return "### Against true twins\n\n" + markdown(["World", *CAUSAL_MODELS], rows)
+
+
+def all_tables() -> str:
+    return "\n\n".join([*map(paper_table, PUBLISHED), differences(), worlds()]) + "\n"
