@@ -4,16 +4,15 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise, product
 
+from fairtwin.assumptions.braced_graphs import MOST_EDGES, Edge, is_braced, parse_braced
 from fairtwin.errors import AssumptionsError
-
-Edge = tuple[str, str]
 
 # A quote only opens at the start of a name, so `mother's education` needs none.
 _TOKEN = re.compile(r"""\s*(?:(#.*)|(->|[,;]|"[^"]*"|'[^']*'|(?:(?!->)[^,;#])+))""")
 _PLAIN = re.compile(r"\w+([ .-]\w+)*")
 _MARKS = ("->", ",", ";")
 _REFUSED = {
-    r"[{}\[\]]|^//|\s//|/\*": "it looks like DOT or dagitty, which cannot be read. Write plain 'a -> b' lines",
+    r"[{}\[\]]|^//|\s//|/\*": "it is no plain edge. Start DOT with 'digraph {' and dagitty with 'dag {'",
     r"<|>|--|-$": "only the arrow '->' can be honoured. Give the edge one direction, from cause to effect",
     r"""^["']|\"""": "a quote is not closed, or does not surround a whole name. Mend it",
 }
@@ -21,8 +20,11 @@ _REFUSED = {
 
 def parse_edges(text: str, source: str) -> list[Edge]:
     """Read every edge in `text`; `source` says where it came from, for messages."""
+    text = text.removeprefix("\ufeff")
+    if is_braced(text):
+        return parse_braced(text, source)
     edges = []
-    for number, line in enumerate(re.split(r"\r\n|\r|\n", text.removeprefix("\ufeff")), start=1):
+    for number, line in enumerate(re.split(r"\r\n|\r|\n", text), start=1):
         where = f"Cannot read line {number} of {source}, {line.strip()[:120]!r}"
         for statement in _split(_tokens(line, where), ";"):
             edges += _chain(statement, where) if statement else []
@@ -66,6 +68,8 @@ def _chain(statement: list[str], where: str) -> list[Edge]:
     if "->" not in statement:
         raise AssumptionsError(f"{where}: it has no arrow. Write 'cause -> effect', or start a comment with '#'.")
     links = [[_name(part, where) for part in _split(link, ",")] for link in _split(statement, "->")]
+    if sum(len(causes) * len(effects) for causes, effects in pairwise(links)) > MOST_EDGES:
+        raise AssumptionsError(f"{where}: it has over {MOST_EDGES:,} edges, which is the limit. State tiers instead.")
     return [edge for causes, effects in pairwise(links) for edge in product(causes, effects)]
 
 

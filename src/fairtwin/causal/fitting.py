@@ -40,6 +40,8 @@ def structure_of(stated: Assumptions, schema: Schema, design: Design) -> Structu
 def fit_engine(
     structure: Structure, schema: Schema, design: Design, recipes: Mapping[str, Recipe], seed: int
 ) -> Engine:
+    design = design.capped()[0]
+
     def fit(name: str) -> Mechanism:
         parents, values = design.select(structure.parents[name]), design.rows[name].ravel()
         if name in recipes:

@@ -53,9 +53,11 @@ def fit_blind(task: Task) -> Scorer:
     centre, unit = np.average(truth, axis=0, weights=weight), float(np.sqrt(truth.var(axis=0).mean()))
     variances = _terms(design, truth, task.setting.structure.moving)
     terms, standard = list(variances), (truth - centre) / unit
-    gram = design.normal_equations(terms, weight, weight)[0]
+    sample, taken = design.capped()
+    weight, standard = weight[taken], standard[taken]
+    gram = sample.normal_equations(terms, weight, weight)[0]
     gram += np.diag(1 / np.repeat(list(variances.values()), [term.width for term in terms]))
-    moments = np.concatenate([design.matrix([term]) @ (weight[:, None] * standard) for term in terms])
+    moments = np.concatenate([sample.matrix([term]) @ (weight[:, None] * standard) for term in terms])
 
     # Small tables repeat their people, with fresh twins; the people who check the gap stay apart.
     order = np.random.default_rng(task.seed).permutation(design.size)

@@ -9,8 +9,11 @@ from math import prod
 import numpy as np
 
 from fairtwin.arrays import Floats, Integers
+from fairtwin.errors import notify
 from fairtwin.regression.axes import Axis, Rows, category_axis, numeric_axis
 from fairtwin.regression.bases import Bases, Basis, bases_of, straight
+
+MOST_CELLS, MOST_ROWS, LEAST_CAP = 3_000_000, 200_000, 50_000  # of a fit; more rows add time and little else
 
 
 @dataclass(frozen=True)
@@ -60,6 +63,20 @@ class Design:
         """The design of some of the columns and, if `index` is given, some of the rows."""
         protected, others = ([b for b in bases if b.axis.name in names] for bases in (self.protected, self.others))
         return Design(self.rows if index is None else self.rows.take(index), protected, others, linear=self.linear)
+
+    def capped(self) -> tuple["Design", Integers | slice]:
+        """The design and its rows or, if it is very large, a sample in which small groups stay whole."""
+        most = int(np.clip(MOST_CELLS // max(len(self.rows), 1), LEAST_CAP, MOST_ROWS))
+        if self.size <= most:
+            return self, slice(None)
+        groups = self.groups()
+        sizes = np.bincount(groups)
+        quota = next(q for q in np.geomspace(most, 1, 200) if np.minimum(sizes, q).sum() <= most)
+        index = np.flatnonzero(np.random.default_rng(0).random(self.size) * sizes[groups] < 0.98 * quota)
+        notify(
+            f"The table has {self.size:,} rows, so fairtwin's own regressions are fitted on a sample of about {most:,}."
+        )
+        return self.select(self.rows, index), index
 
     def straightened(self) -> "Design":
         """The design of a linear model: a straight line in each number as it is, and one effect a level."""

@@ -173,7 +173,7 @@ def _questions(edges: list[LearnedEdge], pivotal: list[str], stated: Assumptions
         elif upstream := _unstated_carriers(edges, name, stated):
             questions.append(
                 f"The data put {listing(upstream)} before {name!r}, which decides whether the group's effect through "
-                f"them counts as fair. A hidden common cause can fake that order. If {name!r} comes first, state its tier."
+                f"them counts as fair. A hidden cause can fake that order. If {name!r} comes first, state its tier."
             )
     return tuple(questions)
 
