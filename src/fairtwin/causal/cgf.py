@@ -1,9 +1,12 @@
 """The causal model of the second paper: a learned graph, with linear or neural mechanisms."""
 
 from dataclasses import replace
+from functools import partial
 
 from fairtwin.assumptions import Assumptions
-from fairtwin.causal.discovery.learned import LearnedGraph, discover
+from fairtwin.causal.cgf_network.graph import find_graph
+from fairtwin.causal.cgf_network.mechanisms import fit_network_engine
+from fairtwin.causal.discovery.learned import SEARCHES, LearnedGraph, discover
 from fairtwin.causal.engine import TwinSource
 from fairtwin.causal.fitting import fit_engine, structure_of
 from fairtwin.causal.model import CausalModel
@@ -18,14 +21,17 @@ FORMS = ("linear", "neural")
 class CGF(CausalModel):
     """The causal model of `method="cgf"`. Unless the assumptions hold a graph, it learns one.
 
+    It also learns one when fitted by itself. Given to another method or to `audit`, it supplies only
+    the mechanisms, on the structure that those take from the assumptions.
+
     Parameters
     ----------
     assumptions, random_state
         As in `CausalModel`.
     form
-        "linear" or "neural" mechanisms.
+        "linear" or "neural" mechanisms. Fitting the neural ones needs the extra `neural`.
     search
-        How the graph is learned, as in `learn_graph`.
+        How the graph is learned, as in `learn_graph`. With the neural form, "continuous" has the network learn it.
     """
 
     def __init__(
@@ -42,9 +48,10 @@ class CGF(CausalModel):
 
     def learn(self, stated: Assumptions, table: Table, design: Design, seed: int) -> LearnedGraph:
         """The graph of a table's columns. One that is stated is only measured."""
-        if self.form not in FORMS:
-            raise FairtwinError(f"There is no form {self.form!r}. {suggestion(str(self.form), FORMS)}")
+        self._check()
         if stated.graph is None:
+            if (self.form, self.search) == ("neural", "continuous"):
+                return discover(design, stated, partial(find_graph, table.schema, design.rows, seed), seed)
             return discover(design, stated, self.search, seed)
         structure = structure_of(stated, table.schema, design)
         edges = [(parent, name) for name, parents in structure.parents.items() for parent in parents]
@@ -54,12 +61,20 @@ class CGF(CausalModel):
     def fit_source(
         self, stated: Assumptions, table: Table, design: Design, seed: int, structure: Structure | None = None
     ) -> TwinSource:
+        self._check()
         if structure is None:
             learned = (
                 stated if stated.graph is not None else with_graph(stated, self.learn(stated, table, design, seed))
             )
             structure = structure_of(learned, table.schema, design)
+        if self.form == "neural":
+            return fit_network_engine(structure, table.schema, design.rows, seed)
         return fit_engine(structure, table.schema, design.straightened(), {}, seed)
+
+    def _check(self) -> None:
+        for setting, value, known in (("form", self.form, FORMS), ("search", self.search, SEARCHES)):
+            if value not in known:
+                raise FairtwinError(f"There is no {setting} {value!r}. {suggestion(str(value), known)}")
 
 
 def with_graph(stated: Assumptions, graph: LearnedGraph) -> Assumptions:

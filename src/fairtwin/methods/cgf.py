@@ -18,12 +18,13 @@ import numpy as np
 
 from fairtwin.arrays import Floats
 from fairtwin.causal.cgf import CGF, with_graph
+from fairtwin.causal.cgf_network.outcome import fit_network_outcome
 from fairtwin.causal.discovery.learned import LearnedGraph
 from fairtwin.causal.draws import row_draws
 from fairtwin.causal.setting import Setting
 from fairtwin.methods.alignment import Aligned, align
 from fairtwin.methods.base import Scorer, Task
-from fairtwin.methods.learners import fit_learner
+from fairtwin.methods.learners import Learner, fit_learner
 from fairtwin.methods.mixture import Mixture
 from fairtwin.regression.axes import Rows
 from fairtwin.tables.schema import Table
@@ -118,8 +119,15 @@ def fit_cgf(task: Task) -> Scorer:
     setting, graph = task.setting, task.setting.derived["graph"]
     # The protected columns are always read: left out, their direct effect would settle on their proxies.
     parents = [*setting.stated.protected, *(edge.cause for edge in graph.edges if edge.effect == setting.target_name)]
-    design = task.design.straightened() if isinstance(setting.model, CGF) else task.design
-    learner = fit_learner(task.estimator, task.table, design.select(parents), task.target, task.seed)
-    fair = align(Mixture(task.source, task.groups, learner, task.uniforms), task)
+    fair = align(Mixture(task.source, task.groups, _fit_outcome(task, parents), task.uniforms), task)
     assert isinstance(fair, Mixture | Aligned)
     return Cut(fair, task.strength, graph, setting.target_name)
+
+
+def _fit_outcome(task: Task, parents: list[str]) -> Learner:
+    model, target = task.setting.model, task.target
+    if isinstance(model, CGF) and model.form == "neural" and task.estimator is None:
+        classes = 0 if target.classes is None else len(target.classes)
+        return fit_network_outcome(task.table, parents, target.values, classes, target.weight, task.seed)
+    design = task.design.straightened() if isinstance(model, CGF) else task.design
+    return fit_learner(task.estimator, task.table, design.select(parents), target, task.seed)

@@ -15,6 +15,7 @@ import numpy as np
 from fairtwin.assumptions import Assumptions
 from fairtwin.causal import engine, model, structure
 from fairtwin.causal.cgf import CGF
+from fairtwin.causal.cgf_network import parts as network
 from fairtwin.causal.discovery import learned
 from fairtwin.causal.mechanisms import base, continuous, gumbel, missing, scales, supplied, threshold
 from fairtwin.causal.neural import parts as neural
@@ -34,6 +35,7 @@ MODELS: dict[str, type] = {
     "FairRepresentation": transformer.FairRepresentation,
 }
 PARTS: dict[str, type] = {
+    **network.PARTS,
     **neural.PARTS,
     "additive_noise": supplied.AdditiveNoise,
     "aligned": alignment.Aligned,
