@@ -8,6 +8,7 @@ from cyclopts import App, CycloptsError, Parameter
 
 from fairtwin import __version__
 from fairtwin.cli.audit import audit
+from fairtwin.cli.compare import compare
 from fairtwin.cli.demo import demo
 from fairtwin.cli.fit import fit
 from fairtwin.cli.gate import GateError
@@ -27,7 +28,7 @@ app = App(
     # A value is taken as typed, even if it looks like JSON.
     default_parameter=Parameter(negative=(), json_list=False, json_dict=False),
 )
-COMMANDS: list[Callable[..., None]] = [demo, audit, fit, predict, twins]
+COMMANDS: list[Callable[..., None]] = [demo, audit, compare, fit, predict, twins]
 for place, each in enumerate(COMMANDS):
     app.command(each, sort_key=place)
 

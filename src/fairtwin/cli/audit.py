@@ -13,13 +13,16 @@ from fairtwin.cli.options import (
     NO_ASSUMPTIONS,
     NO_FILE_OPTIONS,
     AssumptionOptions,
+    CausalModelName,
     FileOptions,
     Seed,
     UsageError,
     Word,
     Words,
+    causal_model_of,
     command_line,
     group_levels,
+    unless_usual,
 )
 from fairtwin.cli.printing import deliver, say, tell
 from fairtwin.cli.reporting import showing_progress
@@ -77,6 +80,7 @@ def audit(
     reference: Words = (),
     threshold: float | None = None,
     draws: Annotated[int | None, Parameter(validator=validators.Number(gte=1))] = None,
+    causal_model: CausalModelName = "default",
     seed: Seed = 0,
     trust: Words = (),
     unsafe_pickle: Annotated[bool, Parameter(show_default=False)] = False,
@@ -129,11 +133,12 @@ def audit(
         inputs, hashes = read_for_audit(data, subject, given, scores, reading), file_hashes(read)
         lines = list(dict.fromkeys(find_person(inputs.cells, wanted) for wanted in outputs.person))
         settings: dict[str, Any] = {"scores": scores, "threshold": threshold, "draws": draws}
+        settings["causal_model"] = causal_model_of(causal_model)
         result = run_audit(
             subject, inputs.X, inputs.stated, inputs.y, reference=levels or None, random_state=seed, **settings
         )
         people = {f"{str(inputs.cells.index.name).title()} {line}": result.person(line) for line in lines}
-    options = asdict(assumed) | asdict(file) | settings
+    options = asdict(assumed) | asdict(file) | settings | {"causal_model": unless_usual(causal_model, "default")}
     options |= {"reference": reference, "seed": seed, "trust": trust, "unsafe_pickle": unsafe_pickle}
     command = command_line("audit", [*filter(None, [named]), data], options)
     result.record_origin(source.name if source else None, command, hashes)

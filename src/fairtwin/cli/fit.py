@@ -3,7 +3,18 @@
 from pathlib import Path
 from typing import Literal
 
-from fairtwin.cli.options import NO_ASSUMPTIONS, NO_FILE_OPTIONS, AssumptionOptions, FileOptions, Seed, UsageError
+from fairtwin.cli.options import (
+    NO_ASSUMPTIONS,
+    NO_FILE_OPTIONS,
+    AssumptionOptions,
+    CausalModelName,
+    FileOptions,
+    Seed,
+    UsageError,
+    as_usage,
+    causal_model_of,
+    check_training,
+)
 from fairtwin.cli.printing import inert
 from fairtwin.cli.reporting import showing_progress
 
@@ -14,7 +25,9 @@ def fit(
     *,
     out: Path,
     task: Literal["classification", "regression"] | None = None,
-    method: Literal["mixture", "representation"] = "mixture",
+    method: str = "mixture",
+    strength: float | None = None,
+    causal_model: CausalModelName = "default",
     threshold: float | None = None,
     seed: Seed = 0,
     assumed: AssumptionOptions = NO_ASSUMPTIONS,
@@ -31,25 +44,31 @@ def fit(
     task
         By default, text, two values or up to 10 whole numbers are classes, and other numbers a quantity.
     method
-        Average a model over each person's twins, or fit it on what the twins share.
+        `mixture` averages a model over each person's twins, and `blind` scores without the protected columns.
+        Any other that `fairtwin compare` lists works too.
+    strength
+        The dial of a method that has one. For `blind`, the share of the twin gap to remove.
     threshold
         With two classes, the score above which the decision is the second. The default is 0.5.
     """
     from fairtwin.cli.summary import show_training
     from fairtwin.storage import save
     from fairtwin.tables.writing import check_output
+    from fairtwin.workflows.compare_candidates import candidate_of
     from fairtwin.workflows.inputs import read_training
     from fairtwin.workflows.training import train
 
     stated, reading = assumed.stated(), file.reading()
-    if stated.target is None:
-        raise UsageError("Name the column to predict with --target, or as `target` in the --assumptions file.")
-    if threshold is not None and not 0 <= threshold <= 1:
-        raise UsageError(f"--threshold is a probability, so it must be from 0 to 1, and is {threshold}.")
+    check_training(stated, threshold)
+    if strength is not None and ":" in method:
+        raise UsageError(f"--method {method} already sets the strength. Leave --strength out.")
+    with as_usage():
+        chosen = candidate_of(method if strength is None else f"{method}:{strength}")
+    settings = {"method": chosen.method, "strength": chosen.strength, "causal_model": causal_model_of(causal_model)}
     check_output(out, data, *assumed.files())
     with showing_progress():
         table = read_training(data, stated, reading).table
-        training = train(table, stated, task=task, method=method, threshold=threshold, seed=seed)
+        training = train(table, stated, task=task, threshold=threshold, random_state=seed, **settings)
         save(training.model, out)
     show_training(training)
     print(inert(f"Saved the model, fitted on all {len(table):,} rows, to {out}."))

@@ -3,7 +3,8 @@
 import csv
 import shlex
 import tomllib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -14,6 +15,7 @@ from fairtwin.errors import FairtwinError, listing
 
 if TYPE_CHECKING:
     from fairtwin.assumptions import Assumptions
+    from fairtwin.causal.model import CausalModel
     from fairtwin.tables.reading import ReadOptions
 
 # A column's name, or a cell, may start with a dash.
@@ -21,10 +23,23 @@ Word = Annotated[str | None, Parameter(allow_leading_hyphen=True)]
 Words = Annotated[tuple[str, ...], Parameter(allow_leading_hyphen=True, show_default=False)]
 Seed = Annotated[int, Parameter(validator=validators.Number(gte=0), help="Seeds all that is random.")]
 Prefix = Annotated[str, Parameter(show_default=False, help="Text to put before the name of each added column.")]
+CausalModelName = Annotated[
+    Literal["default", "cvae", "dcevae"],
+    Parameter(help="What makes the twins: a mechanism for each column, or a VAE, which needs the extra `neural`."),
+]
 
 
 class UsageError(Exception):
     """The options are wrong, whatever the files hold."""
+
+
+@contextmanager
+def as_usage() -> Iterator[None]:
+    """For library calls that check options alone."""
+    try:
+        yield
+    except FairtwinError as error:
+        raise UsageError(error) from error
 
 
 @Parameter(name="*", group=Group("Assumptions", sort_key=1))
@@ -75,7 +90,7 @@ class AssumptionOptions:
 
         if not self.protected:
             raise UsageError("Name a protected column with --protected, or give a file with --assumptions.")
-        try:
+        with as_usage():
             return Assumptions(
                 self.protected,
                 self.target,
@@ -86,8 +101,6 @@ class AssumptionOptions:
                 kinds=dict(map(_kind, self.kind)),
                 favourable=self.favourable,
             )
-        except FairtwinError as error:
-            raise UsageError(error) from error
 
 
 @Parameter(name="*", group=Group("Reading the table", sort_key=2))
@@ -112,13 +125,31 @@ class FileOptions:
         from fairtwin.tables.reading import ReadOptions
 
         names = _items(self.names[0]) if len(self.names) == 1 else self.names
-        try:
+        with as_usage():
             return ReadOptions(**asdict(replace(self, names=names)))
-        except FairtwinError as error:
-            raise UsageError(error) from error
 
 
 NO_ASSUMPTIONS, NO_FILE_OPTIONS = AssumptionOptions(), FileOptions()
+
+
+def causal_model_of(name: str) -> "CausalModel | None":
+    if name == "default":
+        return None
+    from fairtwin.causal.neural.models import CVAE, DCEVAE
+
+    return CVAE() if name == "cvae" else DCEVAE()
+
+
+def check_training(stated: "Assumptions", threshold: float | None) -> None:
+    if stated.target is None:
+        raise UsageError("Name the column to predict with --target, or as `target` in the --assumptions file.")
+    if threshold is not None and not 0 <= threshold <= 1:
+        raise UsageError(f"--threshold is a probability, so it must be from 0 to 1, and is {threshold}.")
+
+
+def unless_usual(value: object, usual: object) -> object:
+    """None for a default, which a printed command can leave out."""
+    return None if value == usual else value
 
 
 def group_levels(texts: Sequence[str], protected: Sequence[str], option: str) -> dict[str, str]:

@@ -24,7 +24,7 @@ def predict(
     model
         A file that `fairtwin fit` or `fairtwin.save` wrote.
     data
-        A CSV or Parquet file that holds the model's columns, the protected ones included.
+        A CSV or Parquet file that holds the model's columns. Only `blind` and `unaware` need no protected ones.
     out
         The CSV or Parquet file to write. Without it, CSV goes to standard output.
     trust
@@ -39,5 +39,5 @@ def predict(
         check_table_output(out, model, data)
     with showing_progress():
         predictor = load_predictor(model, trust)
-        scored = with_scores(predictor, read_for_model(data, predictor.schema_, reading), prefix)
+        scored = with_scores(predictor, read_for_model(data, predictor.scoring_schema, reading), prefix)
     deliver(scored, out)

@@ -50,11 +50,14 @@ def show_commands(*commands: str) -> None:
         print(f"  {inert(command)}")
 
 
-def show_table(header: Sequence[str], rows: Iterable[Sequence[object]], *, text_columns: int = 1) -> None:
+def show_table(
+    header: Sequence[str], rows: Iterable[Sequence[object]], *, text_columns: int = 1, whole_names: bool = False
+) -> None:
     """A table whose first `text_columns` are set left, and the rest, its numbers, right."""
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for place, name in enumerate(header):
         table.add_column(Text(inert(name)), justify="left" if place < text_columns else "right", overflow="fold")
+    table.columns[0].no_wrap = whole_names  # for names that the user will type
     for row in rows:
         table.add_row(*(Text(inert(cell)) for cell in row))
     console().print(table)

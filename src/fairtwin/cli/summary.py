@@ -7,6 +7,7 @@ from fairtwin.causal.structure import Structure
 from fairtwin.cli.printing import say, show_table
 from fairtwin.errors import listing
 from fairtwin.estimators.predictors import FairClassifier
+from fairtwin.methods import METHODS, method_name
 from fairtwin.tables.columns import Column
 from fairtwin.tables.groups import Groups
 from fairtwin.tables.schema import Schema
@@ -26,8 +27,8 @@ def show_training(training: Training) -> None:
     if training.held_out is None:
         say("The table is too small to hold rows out, so the model's accuracy is not measured.")
     else:
-        _show_held_out(training.held_out, model.groups_, training.task)
-    say("Observed rates can still differ, through unaffected and allowed columns.")
+        _show_held_out(training.held_out, model.groups_, training.task, model.method)
+    say(*_cautions(model.method))
 
 
 def show_columns(schema: Schema, structure: Structure, stated: Assumptions) -> None:
@@ -75,7 +76,8 @@ def _value(number: float, column: Column) -> str:
 
 def _target_lines(training: Training) -> list[str]:
     model = training.model
-    lines = [f"Task: {training.task} of {model.assumptions.target!r}, by the {model.method} method."]
+    dial = "" if model.strength is None else f", at strength {model.strength:g}"
+    lines = [f"Task: {training.task} of {model.assumptions.target!r}, by the {model.method} method{dial}."]
     if training.task_in_doubt:
         other = (
             "classes, pass --task classification"
@@ -95,7 +97,20 @@ def _target_lines(training: Training) -> list[str]:
     ]
 
 
-def _show_held_out(held: HeldOut, groups: Groups, task: str) -> None:
+def _cautions(name: str) -> list[str]:
+    method = METHODS[method_name(name)]
+    lines = [] if method.reads_groups else ["Scoring does not need the protected columns."]
+    if method.baseline:
+        return [*lines, f"This model is not fair: {name} is a baseline to compare with. Use --method mixture."]
+    if method.dial:
+        lines.append(
+            "This method narrows the twin gap and does not close it, and a small gap can still flip many decisions. "
+            "Measure what is left with `fairtwin audit`."
+        )
+    return [*lines, "Observed rates can still differ, through unaffected and allowed columns."]
+
+
+def _show_held_out(held: HeldOut, groups: Groups, task: str, method: str) -> None:
     both = held.fair, held.unconstrained
     what, form = ("Selection rate", ".1%") if task == "classification" else ("Mean prediction", ",.3f")
     total = f"{sum(held.counts.values()):,}"
@@ -104,4 +119,4 @@ def _show_held_out(held: HeldOut, groups: Groups, task: str) -> None:
         (f"{what}: {groups.name(group)}", f"{count:,}", *(f"{each.by_group[group]:{form}}" for each in both))
         for group, count in held.counts.items()
     ]
-    show_table(["Held out", "Rows", "fairtwin", "Unconstrained LightGBM"], [*measures, *rates])
+    show_table(["Held out", "Rows", method, "Unconstrained LightGBM"], [*measures, *rates])

@@ -9,10 +9,12 @@ from fairtwin.cli.options import (
     NO_ASSUMPTIONS,
     NO_FILE_OPTIONS,
     AssumptionOptions,
+    CausalModelName,
     FileOptions,
     Prefix,
     Seed,
     Words,
+    causal_model_of,
     group_levels,
 )
 from fairtwin.cli.printing import deliver
@@ -26,6 +28,7 @@ def twins(
     out: Path | None = None,
     group: Words = (),
     draws: Annotated[int, Parameter(validator=validators.Number(gte=1))] = 1,
+    causal_model: CausalModelName = "default",
     prefix: Prefix = "",
     seed: Seed = 0,
     assumed: AssumptionOptions = NO_ASSUMPTIONS,
@@ -53,5 +56,6 @@ def twins(
     if out is not None:
         check_table_output(out, data, *assumed.files())
     with showing_progress():
-        made = make_twins(read_training(data, stated, reading), stated, levels, draws=draws, seed=seed, prefix=prefix)
+        source, engine = read_training(data, stated, reading), causal_model_of(causal_model)
+        made = make_twins(source, stated, levels, causal_model=engine, draws=draws, seed=seed, prefix=prefix)
     deliver(made, out)

@@ -1,7 +1,7 @@
 """From a table and assumptions to a fitted model, with what a user needs in order to check it."""
 
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
 import pandas as pd
 from pandas.api import types
@@ -29,20 +29,30 @@ def train(
     stated: Assumptions,
     *,
     task: Task | None = None,
-    method: str = "mixture",
     threshold: float | None = None,
-    seed: int = 0,
+    **settings: Any,
 ) -> Training:
-    """Fit on a table that holds the target, and measure the same settings on held-out rows."""
+    """Fit on a table that holds the target, and measure the same settings on held-out rows.
+
+    `settings` are the estimator's other parameters.
+    """
     X, y = table.drop(columns=stated.target), table[stated.target]
     chosen = task or infer_task(y)
-    model = _estimator(_with_numeric_favourable(stated, y), chosen, method, threshold, seed)
-    if chosen == "classification" and _is_number(y) and y.nunique() == 2 and not _is_whole(y):
-        y = y.map(str, na_action="ignore")  # A classifier takes no fractions as labels.
+    model, y = prepare(stated, y, chosen, threshold)
     # All rows come first, so that an error or a notice is about the user's own table.
-    model.fit(X, y)
+    model.set_params(**settings).fit(X, y)
     in_doubt = task is None and _is_number(y) and _is_whole(y) and 2 < y.nunique() <= 2 * MOST_NUMBERED_CLASSES
     return Training(model, chosen, in_doubt, _guessed_order(model), check_held_out(model, X, y))
+
+
+def prepare(
+    stated: Assumptions, y: pd.Series, task: Task, threshold: float | None
+) -> tuple[FairClassifier | FairRegressor, pd.Series]:
+    """An unfitted model for the task, and the target as it takes it."""
+    model = _estimator(_with_numeric_favourable(stated, y), task, threshold)
+    if task == "classification" and _is_number(y) and y.nunique() == 2 and not _is_whole(y):
+        y = y.map(str, na_action="ignore")  # A classifier takes no fractions as labels.
+    return model, y
 
 
 def infer_task(y: pd.Series) -> Task:
@@ -67,18 +77,16 @@ def _with_numeric_favourable(stated: Assumptions, y: pd.Series) -> Assumptions:
     return replace(stated, favourable=named.iloc[0]) if len(named) else stated
 
 
-def _estimator(
-    stated: Assumptions, task: Task, method: str, threshold: float | None, seed: int
-) -> FairClassifier | FairRegressor:
+def _estimator(stated: Assumptions, task: Task, threshold: float | None) -> FairClassifier | FairRegressor:
     if task == "classification":
-        model = FairClassifier(stated, method=method, random_state=seed)
+        model = FairClassifier(stated)
         return model if threshold is None else model.set_params(threshold=threshold)
     if threshold is not None:
         raise FairtwinError(
-            f"{stated.target!r} is predicted as a number, so there is no decision for --threshold to set. "
+            f"{stated.target or 'y'!r} is predicted as a number, so there is no decision for --threshold to set. "
             "Leave it out, or pass --task classification."
         )
-    return FairRegressor(stated, method=method, random_state=seed)
+    return FairRegressor(stated)
 
 
 def _guessed_order(model: FairClassifier | FairRegressor) -> list[str]:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from sklearn.base import clone
 
 from fairtwin.arrays import Integers
 from fairtwin.assumptions import Assumptions
@@ -21,6 +22,7 @@ def make_twins(
     stated: Assumptions,
     group: Mapping[str, str],
     *,
+    causal_model: CausalModel | None = None,
     draws: int = 1,
     seed: int = 0,
     prefix: str = "",
@@ -36,7 +38,7 @@ def make_twins(
     groups = count_groups(table)
     if group:
         groups.parse(group)  # A misspelt group should not have to wait for the fit.
-    model = CausalModel(stated, random_state=seed).fit(source.table)
+    model = clone(causal_model or CausalModel()).set_params(assumptions=stated, random_state=seed).fit(source.table)
     if group:
         parts = [_in_group(model, source, np.arange(len(table)), group, draws)]
     else:

@@ -1,0 +1,80 @@
+"""The comparison's report."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from fairtwin.report import compare_findings as findings
+from fairtwin.report.axes import Axis
+from fairtwin.report.graph import causes
+from fairtwin.report.labels import leader_ends, place_labels
+from fairtwin.report.page import render
+from fairtwin.report.wording import Data
+
+# Labels are placed for the narrowest plot that shows each layout. Stretching it only moves them apart.
+LEAST_WIDTHS = {"roomy": 590, "narrow": 270}
+HEIGHT = 420
+
+
+def compare_html(data: Data) -> str:
+    """One whole HTML document from a comparison's `to_dict()`."""
+    columns, nodes = findings.columns(data), data["graph"]["nodes"]
+    fair = [edge for edge in data["graph"]["edges"] if edge["status"] == "fair"]
+    return render(
+        "compare/page.html",
+        found=data,
+        columns=columns,
+        gap_unit=findings.gap_unit(data),
+        whole_share=findings.WHOLE_SHARE,
+        failures=findings.failures(data),
+        answers=findings.answers(data),
+        chart=_chart(data["candidates"], columns[0][0]),
+        causes=causes(data["graph"]),
+        fair_edges=[(nodes[edge["from"]]["name"], nodes[edge["to"]]["name"]) for edge in fair],
+    )
+
+
+def _chart(rows: Sequence[Data], measure: str) -> Data:
+    """Marks with x in percent and y in pixels. Better is always up."""
+    across = Axis.around_zero(row["twin_gap"]["high"] for row in rows)
+    low, high = min(row[measure]["low"] for row in rows), max(row[measure]["high"] for row in rows)
+    margin = 0.08 * (high - low) or 0.01
+    upward = Axis(low - margin, high + margin)
+
+    def down(value: float) -> float:
+        return round(HEIGHT / 100 * (upward.place(value) if measure == "rmse" else 100 - upward.place(value)), 1)
+
+    marks = [
+        {
+            "row": row,
+            "x": {end: across.place(value) for end, value in row["twin_gap"].items()},
+            "y": {end: down(value) for end, value in row[measure].items()},
+        }
+        for row in rows
+    ]
+    joins = _joins(rows)
+    return {
+        "height": HEIGHT,
+        "across": across,
+        "levels": [(value, down(value)) for value in upward.ticks],
+        "marks": marks,
+        "joins": [(marks[one], marks[other]) for one, other in joins],
+        "layouts": {name: _labels(marks, joins, width) for name, width in LEAST_WIDTHS.items()},
+    }
+
+
+def _joins(rows: Sequence[Data]) -> list[tuple[int, int]]:
+    """The places of neighbouring settings of each dial."""
+    order = sorted(range(len(rows)), key=lambda place: (rows[place]["method"], rows[place]["strength"] or 0))
+    return [(one, other) for one, other in pairwise(order) if rows[one]["method"] == rows[other]["method"]]
+
+
+def _labels(marks: Sequence[Data], joins: list[tuple[int, int]], width: int) -> list[Data]:
+    points = np.array([[mark["x"]["estimate"] * width / 100, mark["y"]["estimate"]] for mark in marks])
+    curves = np.vstack([points, *(np.linspace(points[one], points[other], 12) for one, other in joins)])
+    boxes = place_labels(points, [mark["row"]["name"] for mark in marks], width, HEIGHT, curves)
+    return [
+        {"mark": mark, "x": round(100 * x / width, 2), "y": y, "on_left": x > box[0]}
+        for mark, box, (x, y) in zip(marks, boxes.tolist(), leader_ends(points, boxes).tolist(), strict=True)
+    ]
