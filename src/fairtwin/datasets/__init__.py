@@ -1,5 +1,6 @@
 """Simulations whose true twins are known, and public data sets."""
 
+from fairtwin.datasets.interactions import make_interactions
 from fairtwin.datasets.public import Dataset, load_adult, load_adult_binary, load_law_school, load_movielens
 from fairtwin.datasets.simulation import SIMULATIONS, Simulation, make_loans, simulate
 
@@ -11,6 +12,7 @@ __all__ = [
     "load_adult_binary",
     "load_law_school",
     "load_movielens",
+    "make_interactions",
     "make_loans",
     "simulate",
 ]

@@ -22,6 +22,7 @@ from fairtwin.causal.neural import parts as neural
 from fairtwin.errors import ModelFileError
 from fairtwin.estimators import predictors, transformer
 from fairtwin.methods import alignment, blind, cgf, learners, mixture, ordinary, regulariser, representation
+from fairtwin.recommend import FairRecommender, ranking, scorers
 from fairtwin.regression import axes, boosting, surface
 from fairtwin.storage import foreign
 from fairtwin.tables import columns, features, groups, schema
@@ -31,6 +32,7 @@ MODELS: dict[str, type] = {
     "CGF": CGF,
     "CausalModel": model.CausalModel,
     "FairClassifier": predictors.FairClassifier,
+    "FairRecommender": FairRecommender,
     "FairRegressor": predictors.FairRegressor,
     "FairRepresentation": transformer.FairRepresentation,
 }
@@ -63,6 +65,8 @@ PARTS: dict[str, type] = {
     "representer": representation.Representer,
     "scale": scales.Scale,
     "schema": schema.Schema,
+    "scorer": scorers.Scorer,
+    "seen": ranking.Seen,
     "smooth": learners.Smooth,
     "structure": structure.Structure,
     "surface": surface.Surface,
@@ -153,7 +157,7 @@ class Decoder:
             case "mapping":
                 return {self.decode(key): self.decode(item) for key, item in content}
             case "labels":
-                return np.array([self.decode(item) for item in content], dtype=object)
+                return np.fromiter(map(self.decode, content), dtype=object)  # a tuple stays one label
             case "array":
                 return np.lib.format.read_array(io.BytesIO(self.read(content)), allow_pickle=False)
             case "assumptions":
