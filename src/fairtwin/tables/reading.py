@@ -2,8 +2,6 @@
 
 import os
 from collections.abc import Collection, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
@@ -11,63 +9,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from fairtwin.errors import DataError, listing, suggestion
-from fairtwin.tables.cells import TEXT, Spelling, as_text, holds_text, marks_proved, on_rows, present, typed
-from fairtwin.tables.delimited import SEPARATORS, decode_lines, find_header, folded, given_header, parse_rows
+from fairtwin.tables.cells import TEXT
+from fairtwin.tables.delimited import decode_lines, find_header, folded, given_header, parse_rows
+from fairtwin.tables.interpreting import Expected, FileTable, interpret
+from fairtwin.tables.options import NO_OPTIONS, ReadOptions
 from fairtwin.tables.writing import PARQUET_SUFFIXES, SEPARATOR_BY_SUFFIX, unguarded
 
 _UCI_SUFFIXES = (".train", ".test")
-_SEPARATOR_WORDS = {"tab": "\t", "\\t": "\t", "space": " "}
-
-
-@dataclass(frozen=True)
-class ReadOptions:
-    """What to do where a file cannot speak for itself. Each is a command-line flag of the same name.
-
-    Attributes:
-        separator: The character between cells, or `tab` or `space`.
-        decimal: The decimal mark, `.` or `,`.
-        encoding: The text encoding, such as `cp1250`.
-        header_row: The line that holds the column names, counted from 1.
-        names: Column names for a file that has none. With `header_row`, they replace that line.
-        missing: More cell values that mean "no value".
-        date_order: `dmy` or `mdy`, for dates such as 03/04/2025.
-    """
-
-    separator: str | None = None
-    decimal: str | None = None
-    encoding: str | None = None
-    header_row: int | None = None
-    names: tuple[str, ...] = ()
-    missing: tuple[str, ...] = ()
-    date_order: str | None = None
-
-    def __post_init__(self) -> None:
-        if any(len(separator) != 1 or separator in '"\r\n' for separator in self.separators):
-            raise DataError(f"--separator must be one character, 'tab' or 'space', not {self.separator!r}.")
-        if self.decimal not in (None, ".", ","):
-            raise DataError(f"--decimal must be '.' or ',', not {self.decimal!r}.")
-        if self.header_row is not None and self.header_row < 1:
-            raise DataError(f"--header-row counts lines from 1, so it cannot be {self.header_row}.")
-        if self.date_order not in (None, "dmy", "mdy"):
-            raise DataError(f"--date-order must be 'dmy' or 'mdy', not {self.date_order!r}.")
-
-    @property
-    def separators(self) -> Sequence[str]:
-        """The separators that the file may have."""
-        return SEPARATORS if self.separator is None else [_SEPARATOR_WORDS.get(self.separator, self.separator)]
-
-
-@dataclass(frozen=True)
-class FileTable:
-    """Two views of a file, with the same columns, and indexed by `line` (text) or `row` (Parquet) from 1.
-
-    Attributes:
-        cells: Each column as the file had it, to pass through to an output file.
-        table: Each column typed for modelling.
-    """
-
-    cells: pd.DataFrame
-    table: pd.DataFrame
 
 
 def read_table(
@@ -77,7 +25,7 @@ def read_table(
     numbers: Collection[str] = (),
     texts: Collection[str] = (),
     only_expected: bool = False,
-    options: ReadOptions = ReadOptions(),
+    options: ReadOptions = NO_OPTIONS,
 ) -> FileTable:
     """Read a CSV, TSV or Parquet file, or raise a `DataError` that names the place and the remedy.
 
@@ -95,8 +43,8 @@ def read_table(
         _require(expected, list(cells.columns), is_text=separator is not None)
         if cells.empty:
             raise DataError("the table has a header but no rows. It needs at least one.")
-        wanted = [name for name in cells if name in expected or not only_expected]
-        return FileTable(cells, _typed_table(cells, wanted, numbers, texts, separator, options))
+        known = Expected(expected, numbers, texts, only=only_expected)
+        return interpret([cells], known, options, separator).apply(cells)[0]
     except DataError as error:
         raise DataError(f"Cannot read {path}: {error}") from None
     except OSError as error:
@@ -190,68 +138,3 @@ def _require(expected: Sequence[str], names: list[str], *, is_text: bool) -> Non
     if is_text and len(absent) == len(set(expected)):
         message += " If that is not the header, pass --header-row or --separator, or --names if the file has none."
     raise DataError(message)
-
-
-def _typed_table(
-    cells: pd.DataFrame,
-    wanted: Sequence[str],
-    numbers: Collection[str],
-    texts: Collection[str],
-    separator: str | None,
-    options: ReadOptions,
-) -> pd.DataFrame:
-    written = {name: present(cells[name], options.missing) for name in cells if holds_text(cells[name])}
-    marks = marks_proved(values for name, values in written.items() if name not in texts)
-    spelling = Spelling(options.decimal, options.date_order, marks, point_is_usual=separator != ";")
-    columns = dict(cells.items())
-    for name in wanted:
-        if name in texts:
-            values = written[name] if name in written else present(_printed(cells[name]), options.missing)
-            columns[name] = as_text(values, cells.index)
-            continue
-        if name in written:
-            column = typed(written[name], cells.index, spelling, is_number=name in numbers)
-        else:
-            column = _from_arrow(cells[name], spelling, is_number=name in numbers)
-        columns[name] = _without_markers(column, options.missing)
-    return pd.DataFrame(columns, index=cells.index)
-
-
-def _printed(column: pd.Series) -> pd.Series:
-    """A Parquet column as the text that a CSV file would have. A code stored as 1.0 is "1"."""
-    values = pa.array(column).to_pylist()
-    whole = [int(value) if isinstance(value, float) and value.is_integer() else value for value in values]
-    return pd.Series([None if value is None else str(value) for value in whole], column.index, TEXT, column.name)
-
-
-def _from_arrow(column: pd.Series, spelling: Spelling, *, is_number: bool) -> pd.Series:
-    """A Parquet column that is not text, in the dtype that modelling uses."""
-    stored = column.dtype.pyarrow_dtype
-    if pa.types.is_integer(stored) and stored != pa.uint64():
-        return on_rows(column.dropna().astype("int64"), column.index)
-    if pa.types.is_floating(stored) or pa.types.is_decimal(stored) or pa.types.is_null(stored):
-        return pa.array(column).cast(pa.float64(), safe=False).to_pandas().set_axis(column.index)
-    if pa.types.is_boolean(stored):
-        return column.astype("boolean" if column.hasnans else "bool")
-    if (is_number and not pa.types.is_duration(stored)) or stored == pa.uint64():
-        return typed(present(_printed(column)), column.index, spelling, is_number=is_number)
-    if pa.types.is_nested(stored):
-        raise DataError(f"column {column.name!r} holds {stored}, not single values. Pass --ignore {column.name}.")
-    if pa.types.is_dictionary(stored) and not stored.ordered:
-        return as_text(present(_printed(column)), column.index)
-    if pa.types.is_timestamp(stored) and stored.tz:
-        column = column.dt.tz_convert(None)
-    return pa.array(column).to_pandas(date_as_object=False).set_axis(column.index)
-
-
-def _without_markers(column: pd.Series, missing: Collection[str]) -> pd.Series:
-    """Apply `missing` by value, so that -999 covers -999.0, and a Parquet column too."""
-    if not missing:
-        return column
-    if column.dtype.kind not in "if":
-        return column.mask(column.isin(missing)) if column.dtype.kind == "O" else column
-    codes = []
-    for marker in missing:
-        with suppress(ValueError):
-            codes.append(float(marker))
-    return on_rows(column[~column.isin(codes)], column.index)

@@ -5,6 +5,7 @@ from pathlib import Path
 from fairtwin.assumptions import Assumptions
 from fairtwin.assumptions.forms import Kind
 from fairtwin.tables.columns import Level
+from fairtwin.tables.interpreting import Expected
 from fairtwin.tables.reading import FileTable, ReadOptions, read_table
 from fairtwin.tables.schema import Schema
 
@@ -19,6 +20,13 @@ def read_for_model(path: Path, schema: Schema, options: ReadOptions) -> FileTabl
     numbers, texts = model_types(schema)
     expected = [column.name for column in schema]
     return read_table(path, expected=expected, numbers=numbers, texts=texts, only_expected=True, options=options)
+
+
+def expected_by_model(schema: Schema) -> Expected:
+    """For a table to score: the model's columns are typed as in training, and the others are left alone."""
+    numbers, texts = model_types(schema)
+    dates = [column.name for column in schema if column.dates]
+    return Expected([column.name for column in schema], numbers, texts, dates, only=True, keep_strays=True)
 
 
 def stated_texts(stated: Assumptions) -> list[str]:

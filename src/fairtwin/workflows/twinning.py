@@ -10,8 +10,9 @@ from sklearn.base import clone
 from fairtwin.arrays import Integers
 from fairtwin.assumptions import Assumptions
 from fairtwin.causal.model import CausalModel
-from fairtwin.tables.cells import holds_text, spelt_like
+from fairtwin.tables.cells import holds_text
 from fairtwin.tables.groups import count_groups
+from fairtwin.tables.notation import Notation
 from fairtwin.tables.reading import FileTable
 from fairtwin.tables.schema import infer_schema
 from fairtwin.workflows.outputs import check_unused
@@ -75,5 +76,9 @@ def _cells(cells: pd.Series, values: pd.Series, twins: pd.Series, rows: Integers
 
 def _new_cells(fresh: pd.Series, cells: pd.Series, values: pd.Series) -> pd.api.extensions.ExtensionArray:
     if holds_text(cells):
-        return pd.array(spelt_like(fresh, cells, values), dtype=cells.dtype)
+        text = cells[values.notna()]
+        notation = Notation(
+            "number", "," if text.str.contains(",").any() else ".", percent=text.str.contains("%").any()
+        )
+        return pd.array(form.write(fresh), dtype=cells.dtype)
     return pd.arrays.ArrowExtensionArray(pa.array(fresh).cast(cells.dtype.pyarrow_dtype, safe=False))
