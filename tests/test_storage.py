@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 import zipfile
 from functools import cache
 
@@ -20,6 +22,8 @@ import fairtwin
 from fairtwin import CausalModel, FairClassifier, FairRegressor, FairRepresentation, ModelFileError
 from fairtwin.datasets import make_loans, simulate
 from fairtwin.regression.boosting import Trees
+from fairtwin.storage.archive import _digest
+from fairtwin.storage.codec import MODELS, PARTS
 
 LINEAR = simulate("linear", 300)
 
@@ -170,14 +174,6 @@ def test_a_newer_format_says_to_upgrade(tmp_path):
         fairtwin.load(tmp_path / "m")
 
 
-@pytest.mark.parametrize("model", [None, 3, ["os.system", {}], ["tuple", []], ["FairRegressor", {"assumptions": 1}]])
-def test_a_manifest_without_a_model_is_damage(model, tmp_path):
-    fairtwin.save(regressor(), tmp_path / "m")
-    rewrite_manifest(tmp_path / "m", lambda manifest: manifest | {"model": model})
-    with pytest.raises(ModelFileError, match="damaged"):
-        fairtwin.load(tmp_path / "m")
-
-
 @settings(max_examples=60, derandomize=True, deadline=None)
 @given(where=st.floats(0, 1, exclude_max=True), flip=st.integers(0, 255))
 def test_damage_is_an_error_or_harmless(tmp_path_factory, where, flip):
@@ -192,6 +188,55 @@ def test_damage_is_an_error_or_harmless(tmp_path_factory, where, flip):
     except ModelFileError:
         return
     assert np.array_equal(loaded.predict(LINEAR.X), regressor().predict(LINEAR.X))
+
+
+@pytest.mark.parametrize("change", [lambda text: text.replace("0.", "1.", 1), lambda text: text.replace("x1", "x9")])
+def test_a_file_that_was_edited_and_packed_again_is_damaged(change, tmp_path):
+    fairtwin.save(regressor(), tmp_path / "m")
+    rewrite_manifest(tmp_path / "m", lambda m: m | {"model": json.loads(change(json.dumps(m["model"])))})
+    with pytest.raises(ModelFileError, match="changed after it was saved"):
+        fairtwin.load(tmp_path / "m")
+
+
+TAGS = st.sampled_from(
+    [*MODELS, *PARTS, "tuple", "mapping", "labels", "array", "trees", "skops", "assumptions", "float"]
+)
+NODES = st.recursive(
+    st.none() | st.integers() | st.sampled_from(["0.npy", "model.json", "nan"]),
+    lambda inner: st.tuples(TAGS, inner | st.lists(inner) | st.dictionaries(st.sampled_from(["value", "a_"]), inner)),
+    max_leaves=6,
+)
+
+
+@settings(max_examples=150, derandomize=True, deadline=None)
+@given(NODES)
+def test_any_manifest_with_a_right_digest_raises_only_our_error(tmp_path_factory, model):
+    path, members = tmp_path_factory.getbasetemp() / "made.fairtwin", {"0.npy": b"junk"}
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr("model.json", json.dumps({"format": 1, "model": model, "sha256": _digest(model, members)}))
+        archive.writestr("0.npy", members["0.npy"])
+    with pytest.raises(ModelFileError):
+        fairtwin.load(path)
+
+
+def test_a_killed_write_leaves_the_old_file_whole(tmp_path):
+    fairtwin.save(regressor(), path := tmp_path / "m")
+    before = path.read_bytes()
+    script = (
+        "import fairtwin, os, sys, zipfile; model = fairtwin.load(sys.argv[1]); write = zipfile.ZipFile.writestr\n"
+        "zipfile.ZipFile.writestr = lambda archive, *more: (write(archive, *more), archive.fp.flush(), os._exit(9))\n"
+        "fairtwin.save(model, sys.argv[1])"
+    )
+    assert subprocess.run([sys.executable, "-c", script, path], check=False).returncode == 9
+    assert path.read_bytes() == before
+
+
+def test_a_file_that_unpacks_past_the_limit_is_refused_unread(tmp_path, monkeypatch):
+    fairtwin.save(regressor(), tmp_path / "m")
+    monkeypatch.setattr("fairtwin.storage.archive.MOST_UNPACKED_BYTES", 1000)
+    monkeypatch.delattr(zipfile.ZipFile, "read")
+    with pytest.raises(ModelFileError, match="unpacks to"):
+        fairtwin.load(tmp_path / "m")
 
 
 def test_the_file_repeats_and_does_not_grow_with_the_rows(tmp_path):

@@ -26,3 +26,11 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
         scratch.replace(target)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def written(text: str, path: str | os.PathLike[str] | None) -> str:
+    """`text`, after writing it to `path` if there is one."""
+    if path is not None:
+        with replacing(path) as scratch:
+            scratch.write_text(text, encoding="utf-8")
+    return text

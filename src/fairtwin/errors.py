@@ -2,7 +2,8 @@
 
 import difflib
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 
 class FairtwinError(ValueError):
@@ -27,6 +28,18 @@ class Notice(UserWarning):
 
 def notify(message: str) -> None:
     warnings.warn(message, Notice, stacklevel=2)
+
+
+@contextmanager
+def collected_notices() -> Iterator[list[str]]:
+    """Gather notices for a report, and give each warning once, however often it comes up."""
+    notices: list[str] = []
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        yield notices
+    for warning in {str(warning.message): warning for warning in caught}.values():
+        notices += [str(warning.message)] * issubclass(warning.category, Notice)
+        warnings.warn_explicit(warning.message, warning.category, warning.filename, warning.lineno)
 
 
 def listing(items: Iterable[object], most: int = 8) -> str:

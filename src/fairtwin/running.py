@@ -1,7 +1,7 @@
 """How long work is run: seeds, batches, threads and progress."""
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from functools import cache
@@ -18,6 +18,7 @@ BATCH_CELLS = 2_000_000  # array cells in a batch, which bounds memory
 MOST_THREADS = 8
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+Mapper = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]  # like `map`
 log = logging.getLogger("fairtwin")
 
 

@@ -7,20 +7,33 @@ from typing import TYPE_CHECKING
 
 import networkx as nx
 
+from fairtwin.assumptions.braced_graphs import MOST_EDGES
 from fairtwin.errors import AssumptionsError, listing
 
 if TYPE_CHECKING:
     from fairtwin.assumptions.graph_text import Edge
     from fairtwin.assumptions.stated import Assumptions
 
+MOST_NAMED = 5000
+
 
 def check(stated: Assumptions) -> None:
+    _check_size(stated)
     _check_roles(stated)
     _check_unfair(stated)
     _check_ignored(stated)
     _check_tiers(stated)
     _check_edges(stated)
     _check_paths(stated)
+
+
+def _check_size(stated: Assumptions) -> None:
+    edges = len(stated.graph or ()) + len(stated.required) + len(stated.forbidden)
+    if len(stated.columns) > MOST_NAMED or edges > MOST_EDGES:
+        raise AssumptionsError(
+            f"The assumptions name {len(stated.columns):,} columns and {edges:,} edges, and the limits are "
+            f"{MOST_NAMED:,} and {MOST_EDGES:,}. Drop columns from the table, or state tiers in place of edges."
+        )
 
 
 def _claimed_edges(stated: Assumptions) -> list[tuple[str, Edge]]:
@@ -106,7 +119,8 @@ def _check_edges(stated: Assumptions) -> None:
 def _check_paths(stated: Assumptions) -> None:
     graph = nx.DiGraph([edge for _, edge in _claimed_edges(stated)])
     graph.add_nodes_from(stated.protected)
-    if cycle := next(nx.simple_cycles(graph), None):
+    if not nx.is_directed_acyclic_graph(graph):
+        cycle = [cause for cause, _ in nx.find_cycle(graph)]
         start = cycle.index(min(cycle))
         shown = " -> ".join(cycle[start:] + cycle[: start + 1])
         raise AssumptionsError(f"The edges form a cycle: {shown}. Remove or reverse one of them.")

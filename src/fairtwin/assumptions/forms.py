@@ -20,6 +20,7 @@ Edges = str | os.PathLike[str] | Iterable[str | Iterable[Name]]
 Level = str | int | float | bool
 Kind = str | tuple[Level, ...]
 
+MOST_TEXT_BYTES = 2**24
 KINDS = ("continuous", "ordered", "category", "count", "binary")
 
 
@@ -104,6 +105,10 @@ def names_a_file(text: str, folder: Path) -> bool:
 
 
 def read_text(path: Path) -> str:
+    if os.path.isfile(path) and path.stat().st_size > MOST_TEXT_BYTES:  # noqa: PTH113
+        raise AssumptionsError(
+            f"Cannot read {path}: it is over {MOST_TEXT_BYTES >> 20} MiB. Check that it is the right file."
+        )
     try:
         return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:

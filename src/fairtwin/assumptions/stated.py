@@ -192,7 +192,7 @@ def _plain(value: object) -> Any:
 def _parse_toml(text: str, source: str) -> dict[str, Any]:
     try:
         return tomllib.loads(text.removeprefix("\ufeff"))
-    except tomllib.TOMLDecodeError as error:
+    except (ValueError, RecursionError) as error:
         raise AssumptionsError(
             f'Cannot read {source} as TOML: {error}. Write entries like protected = ["sex"].'
         ) from error

@@ -96,6 +96,7 @@ class Measured:
     probes: Sample
     shifts: Floats  # (redraws, probe rows, figures)
     bends: Floats | None = None  # like `shifts`, the part that a redraw and its mirror image share
+    disagreement: Floats | None = None  # (probe rows, figures): the change under the other half's causal model
 
     def mean(self, figure: int | Floats, group: int | None = None) -> Mean:
         """The mean of one figure, or of a weighted sum of them, over one group or all."""
@@ -121,6 +122,15 @@ class Measured:
         if self.bends is None or not len(self.bends):
             return 0.0
         return max(float(self.bends[:, :, figure].mean(axis=0) @ self._probe_shares(group)), 0.0) / (np.sqrt(2) - 1)
+
+    def noise(self, figures: slice, group: int | None = None) -> float:
+        """The causal model's mean error in some figures, with that of its choice of terms, which redraws miss.
+
+        The halves' models are independent, so they disagree by the square root of two times the error of either.
+        """
+        if self.disagreement is None:
+            return 0.0
+        return float(np.abs(self.disagreement[:, figures]).mean(axis=1) @ self._probe_shares(group) / np.sqrt(2))
 
     def _probe_shares(self, group: int | None) -> Floats:
         weight = self.probes.weight * _among(self.probes, group)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields, is_dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,7 @@ from fairtwin.causal.structure import Structure
 from fairtwin.regression.axes import Rows
 from fairtwin.regression.design import Design
 from fairtwin.regression.surface import Surface
-from fairtwin.running import batches, progress
+from fairtwin.running import BATCH_CELLS, Mapper, progress
 from fairtwin.tables.groups import Groups
 from fairtwin.tables.schema import Table
 
@@ -57,6 +57,7 @@ class Study:
     folds: tuple[Fold, ...]
     fold_of: Integers
     seed: int
+    mapper: Mapper = map  # runs the pieces of a large job, here or on a cluster
     _redraws: dict[tuple[int, float], tuple[Fold, ...]] = field(default_factory=dict)
 
     @property
@@ -101,13 +102,22 @@ class Study:
 
     def run(self, work: PerRow, sample: Sample, cost: int, task: str, folds: tuple[Fold, ...] | None = None) -> Floats:
         """`work` on a sample. The random numbers repeat, so that two runs differ by their `folds` alone."""
-        cells, places, results = cost * (len(self.table.values) + self.folds[0].released.uniforms), [], []
-        for number, fold in enumerate(folds or self.folds):
-            mine, rng = np.flatnonzero(sample.fold == number), np.random.default_rng([self.seed, number])
-            for part in batches(len(mine), cells // 2 + 1, task):
-                places.append(mine[part])
-                results.append(work(fold, self.table.take(sample.index[mine[part]]), rng))
+        size = max(2 * BATCH_CELLS // (cost * (len(self.table.values) + self.folds[0].released.uniforms) + 2), 1)
+        places, pieces = [], []
+        for number in _FOLDS:
+            mine = np.flatnonzero(sample.fold == number)
+            for start in range(0, len(mine), size):
+                places.append(mine[start : start + size])
+                pieces.append((number, start, sample.index[places[-1]]))
+        job, results = partial(_run_piece, work, folds or self.folds, self.table, self.seed), []
+        for result in (self.mapper if len(pieces) > len(_FOLDS) else map)(job, pieces):
+            results.append(result)
+            progress(task, len(results), len(pieces))
         return np.concatenate(results)[np.argsort(np.concatenate(places))]
+
+    def __getstate__(self) -> dict[str, Any]:
+        """What another process needs to do a piece of the work."""
+        return vars(self) | {"design": None, "mapper": map, "_redraws": {}}
 
     def redrawn(self, draw: int, sign: float = 1.0) -> tuple[Fold, ...]:
         """The folds with every regression drawn from its posterior."""
@@ -132,7 +142,16 @@ class Study:
         changes = np.array(moved)
         if not mirrored:
             return Measured(sample, values, probes, changes[:, 0])
-        return Measured(sample, values, probes, (changes[:, 0] - changes[:, 1]) / 2, changes.mean(axis=1))
+        swapped = tuple(replace(a, released=b.released) for a, b in zip(self.folds, self.folds[::-1], strict=True))
+        shifts, disagreement = (changes[:, 0] - changes[:, 1]) / 2, self.run(work, probes, cost, "", swapped) - base
+        return Measured(sample, values, probes, shifts, changes.mean(axis=1), disagreement)
+
+
+def _run_piece(
+    work: PerRow, folds: tuple[Fold, ...], table: Table, seed: int, piece: tuple[int, int, Integers]
+) -> Floats:
+    number, start, index = piece
+    return work(folds[number], table.take(index), np.random.default_rng([seed, number, start]))
 
 
 def plan_study(

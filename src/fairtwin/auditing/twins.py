@@ -14,6 +14,7 @@ from fairtwin.tables.groups import SMALL_GROUP
 from fairtwin.tables.schema import Table
 
 MOST_DRAWS = 16
+NOISE_MARGIN = 1.25  # one pair of fits measures their error only roughly
 BINS, LEAST_DRAWN = 40, 10
 GAP, FLIP, SHIFT, GAIN, LOSE = range(5)
 
@@ -100,15 +101,23 @@ class TwinResults:
         return scores
 
     def gap(self, group: int | None = None) -> Estimate:
-        found = self.measured.mean(GAP, group).estimate()
-        return bounded(found["estimate"], found["low"] - self.measured.inflation(GAP, group), found["high"], 0)
+        noise = self.measured.noise(slice(-len(self.study.others), None), group)
+        return self._allowing_for_error(self.measured.mean(GAP, group).estimate(0), GAP, group, noise)
 
     def rate(self, figure: int, group: int | None = None) -> Estimate | None:
         if not self.study.reading.classes:
             return None
         counts = self.study.groups.counts
         found = self.measured.mean(figure, group).rate(int(counts.sum() if group is None else counts[group]))
-        return bounded(found["estimate"], found["low"] - self.measured.inflation(figure, group), found["high"], 0, 1)
+        return self._allowing_for_error(found, figure, group, self.measured.noise(slice(figure, figure + 1), group))
+
+    def _allowing_for_error(self, found: Estimate, figure: int, group: int | None, noise: float) -> Estimate:
+        """Lower the low end by what error in the twins can add: independent differences add as their squares."""
+        value = found["estimate"]
+        added = max(
+            self.measured.inflation(figure, group), value - np.sqrt(max(value**2 - (NOISE_MARGIN * noise) ** 2, 0))
+        )
+        return bounded(value, found["low"] - added, found["high"], 0)
 
     def by_group(self) -> list[dict[str, Any]]:
         groups = self.study.groups

@@ -16,11 +16,14 @@ from fairtwin.causal.mechanisms.missing import WithMissing
 from fairtwin.causal.mechanisms.threshold import fit_latent_threshold
 from fairtwin.causal.ordering import guess_order
 from fairtwin.causal.structure import Structure, resolve
+from fairtwin.errors import DataError
 from fairtwin.regression.axes import Rows
 from fairtwin.regression.design import Design
 from fairtwin.running import each
 from fairtwin.tables.columns import Column
 from fairtwin.tables.schema import Schema, Table
+
+MOST_COLUMNS = 500
 
 
 class Recipe(Protocol):
@@ -30,6 +33,11 @@ class Recipe(Protocol):
 
 
 def design_of(table: Table) -> Design:
+    if len(table.values) > MOST_COLUMNS:
+        raise DataError(
+            f"The table has {len(table.values):,} columns to model, and the limit is {MOST_COLUMNS:,}. "
+            "Drop some, or turn a set of indicators back into one category."
+        )
     return Design.of(Rows(table.values), table.schema.categories, table.schema.protected)
 
 

@@ -12,9 +12,11 @@ from fairtwin.cli.compare import compare
 from fairtwin.cli.demo import demo
 from fairtwin.cli.fit import fit
 from fairtwin.cli.gate import GateError
+from fairtwin.cli.graph import graph
 from fairtwin.cli.options import UsageError
 from fairtwin.cli.predict import predict
 from fairtwin.cli.printing import tell
+from fairtwin.cli.recommend import recommend
 from fairtwin.cli.reporting import showing_notices
 from fairtwin.cli.twins import twins
 from fairtwin.errors import FairtwinError
@@ -28,7 +30,7 @@ app = App(
     # A value is taken as typed, even if it looks like JSON.
     default_parameter=Parameter(negative=(), json_list=False, json_dict=False),
 )
-COMMANDS: list[Callable[..., None]] = [demo, audit, compare, fit, predict, twins]
+COMMANDS: list[Callable[..., None]] = [demo, audit, compare, graph, fit, predict, twins, recommend]
 for place, each in enumerate(COMMANDS):
     app.command(each, sort_key=place)
 

@@ -82,6 +82,7 @@ def audit(
     draws: Annotated[int | None, Parameter(validator=validators.Number(gte=1))] = None,
     causal_model: CausalModelName = "default",
     seed: Seed = 0,
+    scheduler: str | None = None,
     trust: Words = (),
     unsafe_pickle: Annotated[bool, Parameter(show_default=False)] = False,
     outputs: Outputs = USUAL_OUTPUTS,
@@ -106,6 +107,8 @@ def audit(
         The cut-off on the score. By default, the model's own, or 0.5 for a bare probability.
     draws
         Twins for each person and group, where noise is discrete. By default, up to 16.
+    scheduler
+        The address of a Dask scheduler, whose workers then make and score the twins.
     trust
         A type in the model file that may be loaded, although it can run code. It repeats.
     unsafe_pickle
@@ -135,7 +138,14 @@ def audit(
         settings: dict[str, Any] = {"scores": scores, "threshold": threshold, "draws": draws}
         settings["causal_model"] = causal_model_of(causal_model)
         result = run_audit(
-            subject, inputs.X, inputs.stated, inputs.y, reference=levels or None, random_state=seed, **settings
+            subject,
+            inputs.X,
+            inputs.stated,
+            inputs.y,
+            reference=levels or None,
+            random_state=seed,
+            scheduler=scheduler,
+            **settings,
         )
         people = {f"{str(inputs.cells.index.name).title()} {line}": result.person(line) for line in lines}
     options = asdict(assumed) | asdict(file) | settings | {"causal_model": unless_usual(causal_model, "default")}

@@ -50,13 +50,19 @@ class AssumptionOptions:
     target: Word = None
     """The outcome column."""
     graph: Path | None = None
-    """A file of causal edges, one `a -> b` to a line."""
+    """A file of causal edges: one `a -> b` to a line, DOT or dagitty."""
     unaffected: Words = ()
     """A column that the protected ones cannot influence."""
     allowed: Words = ()
     """A column whose influence is accepted, even where the group shaped it."""
     unfair: Words = ()
     """In place of `--allowed`, an unfair edge, as in `"sex -> income"`."""
+    tier: Words = ()
+    """Columns that come at one stage, as `a,b`. Repeat it, the earliest first."""
+    required: Words = ()
+    """An edge that the graph must have, as in `"a -> b"`."""
+    forbidden: Words = ()
+    """An edge that the graph must not have."""
     ignore: Words = ()
     """A column to leave out, such as an identifier."""
     kind: Words = ()
@@ -65,14 +71,19 @@ class AssumptionOptions:
     """The target's good outcome."""
     assumptions: Path | None = None
     """A TOML file, in place of all the options above."""
+    divert: Annotated[bool, Parameter(show_default=False)] = False
+    """Where a protected column has causes, also count as unfair the part of each cause that predicts it."""
 
     def stated(self) -> "Assumptions":
+        return self._as_given().diverted() if self.divert else self._as_given()
+
+    def _as_given(self) -> "Assumptions":
         from fairtwin.assumptions import Assumptions
 
         if self.assumptions is None:
             stated = self._from_flags()
             return stated if self.graph is None else replace(stated, graph=self.graph)  # type: ignore[arg-type]
-        given = [f"--{name}" for name, value in asdict(self).items() if value not in (None, ())]
+        given = [f"--{name}" for name, value in asdict(self).items() if value and name != "divert"]
         if len(given) > 1:
             raise UsageError(f"--assumptions replaces {', '.join(given[:-1])}. State everything in one place.")
         return Assumptions.read(self.assumptions)
@@ -100,6 +111,9 @@ class AssumptionOptions:
                 unfair=self.unfair or None,
                 kinds=dict(map(_kind, self.kind)),
                 favourable=self.favourable,
+                tiers=map(_items, self.tier),
+                required=self.required,
+                forbidden=self.forbidden,
             )
 
 

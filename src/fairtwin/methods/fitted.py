@@ -21,7 +21,7 @@ from fairtwin.tables.schema import Schema, Table
 
 def inputs_for(estimator: Any, table: Table, rows: Rows, columns: Sequence[str], *, as_trained: bool = True) -> Any:
     """The rows as a table with names or a bare array, whichever the estimator was fitted on."""
-    named = bool(_names_read(estimator))
+    named = bool(names_read(estimator))
     if named and not frames.is_named(table.source):
         table = replace(table, source=table.frame)
     inputs = table.decode(rows, columns, as_trained=as_trained)
@@ -65,7 +65,7 @@ def _picked(names: pd.Series, key: Any) -> list[str]:
     return (names.loc if by_label else names.iloc)[key].tolist()
 
 
-def _names_read(estimator: Any) -> list[str]:
+def names_read(estimator: Any) -> list[str]:
     names = [str(name) for name in getattr(estimator, "feature_names_in_", ())]
     invented = names == [f"Column_{place}" for place in range(len(names))]  # by LightGBM, for an array
     return [] if invented else names
@@ -74,7 +74,7 @@ def _names_read(estimator: Any) -> list[str]:
 def columns_taken(estimator: Any, schema: Schema) -> tuple[str, ...]:
     # LightGBM writes spaces in names as underscores.
     known = {name.replace(" ", "_"): name for name in schema.names} | {name: name for name in schema.names}
-    if names := _names_read(estimator):
+    if names := names_read(estimator):
         absent = [name for name in names if name not in known]
         if absent:
             raise DataError(f"The fitted model reads {listing(absent)}, which the table lacks. Add the column.")

@@ -1,5 +1,6 @@
 """The zip file and its format number."""
 
+import hashlib
 import json
 import os
 import zipfile
@@ -17,7 +18,7 @@ from fairtwin.storage.foreign import type_names
 
 FORMAT = 1
 MANIFEST = "model.json"
-MOST_UNPACKED_BYTES = 2**31
+MOST_UNPACKED_BYTES, MOST_MANIFEST_BYTES = 2**30, 2**26
 
 
 def save(model: Any, path: str | os.PathLike[str], *, trusted: Iterable[str | type] = ()) -> None:
@@ -39,6 +40,9 @@ def save(model: Any, path: str | os.PathLike[str], *, trusted: Iterable[str | ty
         raise ModelFileError(f"This {type(model).__name__} is not fitted. Call fit before save.") from None
     encoder = Encoder(type_names(trusted))
     manifest = {"format": FORMAT, "fairtwin": __version__, "model": encoder.encode(model)}
+    if sum(map(len, encoder.members.values())) > MOST_UNPACKED_BYTES:
+        raise ModelFileError("The model is over 1 GiB, which load would refuse. Use a smaller estimator, or pickle it.")
+    manifest["sha256"] = _digest(manifest["model"], encoder.members)
     try:
         with replacing(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
             for name, content in {MANIFEST: json.dumps(manifest).encode(), **encoder.members}.items():
@@ -61,7 +65,10 @@ def load(path: str | os.PathLike[str], *, trusted: Iterable[str | type] = ()) ->
             _check_size(archive, path)
             manifest = json.loads(archive.read(MANIFEST))
             _check_format(manifest, path)
-            model = Decoder(archive.read, names).decode(manifest["model"])
+            members = {name: archive.read(name) for name in archive.namelist() if name != MANIFEST}
+        if manifest["sha256"] != _digest(manifest["model"], members):
+            raise ValueError("its contents were changed after it was saved")
+        model = Decoder(members.__getitem__, names).decode(manifest["model"])
         if type(model) not in MODELS.values():
             raise TypeError("it holds no model")
         check_is_fitted(model)
@@ -77,8 +84,18 @@ def load(path: str | os.PathLike[str], *, trusted: Iterable[str | type] = ()) ->
     return model
 
 
+def _digest(model: Any, members: dict[str, bytes]) -> str:
+    """A zip's own checksums miss a file that was unpacked, changed and packed again. This is no signature."""
+    digest = hashlib.sha256(json.dumps(model).encode())
+    for name in sorted(members):
+        digest.update(name.encode() + hashlib.sha256(members[name]).digest())
+    return digest.hexdigest()
+
+
 def _check_size(archive: zipfile.ZipFile, path: object) -> None:
     size = sum(member.file_size for member in archive.infolist())
+    if archive.getinfo(MANIFEST).file_size > MOST_MANIFEST_BYTES:  # parsed JSON takes many times its size
+        raise ValueError(f"its {MANIFEST} is over the limit of {MOST_MANIFEST_BYTES >> 20} MiB")
     if size > MOST_UNPACKED_BYTES:
         raise ModelFileError(
             f"Cannot load {path}: it unpacks to {size / 2**30:.1f} GiB, and the limit is "

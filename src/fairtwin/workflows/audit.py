@@ -2,9 +2,7 @@
 
 import hashlib
 import json
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
+from dataclasses import replace
 from datetime import date
 from numbers import Real
 from typing import Any
@@ -27,7 +25,7 @@ from fairtwin.auditing.study import Study, plan_study
 from fairtwin.auditing.subject import subject_of
 from fairtwin.auditing.twins import FLIP, TwinResults
 from fairtwin.causal.model import require_assumptions, require_causal_model
-from fairtwin.errors import DataError, FairtwinError, Notice, suggestion
+from fairtwin.errors import DataError, FairtwinError, collected_notices, suggestion
 from fairtwin.estimators.predictors import FairPredictor
 from fairtwin.running import check_count, seed_of, serial_algebra
 from fairtwin.tables import frames
@@ -35,6 +33,7 @@ from fairtwin.tables.groups import choose_reference, count_groups
 from fairtwin.tables.schema import Table, infer_schema
 from fairtwin.tables.target import aligned
 from fairtwin.workflows.audit_result import AuditResult
+from fairtwin.workflows.cluster import mapping_on
 
 FORMAT = 1
 LEAST_ROWS = 20
@@ -52,6 +51,7 @@ def audit(
     causal_model: Any = None,
     draws: int | None = None,
     random_state: int | None = 0,
+    scheduler: Any = None,
 ) -> AuditResult:
     """Find whose decision would have differed in another group, through which columns, and how sure that is.
 
@@ -79,6 +79,8 @@ def audit(
         Twins for each person in each other group, where noise is discrete. By default, up to 16.
     random_state
         Seeds the folds and the draws.
+    scheduler
+        The address of a Dask scheduler, or a client, to make and score twins on. The result is the same.
 
     Examples
     --------
@@ -89,7 +91,7 @@ def audit(
     """
     stated, seed = require_assumptions(assumptions), seed_of(random_state)
     _check_options(model, scores, threshold, draws)
-    with _collected_notices() as notices, serial_algebra():
+    with collected_notices() as notices, serial_algebra(), mapping_on(scheduler) as mapper:
         table, past, outcomes = _read(X, stated, y, scores)
         groups = count_groups(table)
         chosen = choose_reference(groups, reference)
@@ -97,12 +99,13 @@ def audit(
         audited = record or subject_of(adapted(model), table, stated.favourable, threshold)
         truth = None if outcomes is None else encode_outcomes(outcomes, audited.reading, stated.favourable)
         study = plan_study(table, groups, chosen, stated, audited, require_causal_model(causal_model, stated), seed)
-        twins = TwinResults.of(study, draws)
+        twins = TwinResults.of(study := replace(study, mapper=mapper), draws)
         data = {"format": FORMAT, "rows": len(table), "model": _describe_model(model, study, record, stated)}
         data |= _findings(twins, stated, record, truth)
     options = {"scores": record and record.name, "reference": groups.labels(chosen), "threshold": threshold}
     options |= {"draws": draws, "random_state": seed}
     data |= {"notices": notices, "provenance": _provenance(twins, stated, options, with_y=y is not None)}
+    twins = replace(twins, study=replace(study, mapper=map))  # the result outlives the connection
     return AuditResult(data, twins, with_reasons=isinstance(model, FairPredictor))
 
 
@@ -215,15 +218,3 @@ def _provenance(twins: TwinResults, stated: Assumptions, options: dict[str, Any]
         "command": f"fairtwin.audit({'None' if options['scores'] else 'model'}, X, assumptions{', y' * with_y}{given})",
         "hashes": {name: hashlib.sha256(content).hexdigest() for name, content in contents.items()},
     }
-
-
-@contextmanager
-def _collected_notices() -> Iterator[list[str]]:
-    """Gather notices for the report, and give each warning once, however often the model is called."""
-    notices: list[str] = []
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        yield notices
-    for warning in {str(warning.message): warning for warning in caught}.values():
-        notices += [str(warning.message)] * issubclass(warning.category, Notice)
-        warnings.warn_explicit(warning.message, warning.category, warning.filename, warning.lineno)

@@ -9,7 +9,7 @@ import pandas as pd
 from fairtwin.assumptions import Assumptions
 from fairtwin.errors import DataError, listing, notify
 from fairtwin.estimators.predictors import FairPredictor
-from fairtwin.methods.fitted import _names_read as names_read
+from fairtwin.methods.fitted import names_read
 from fairtwin.tables.cells import holds_text
 from fairtwin.tables.delimited import folded
 from fairtwin.tables.reading import FileTable, ReadOptions, read_table

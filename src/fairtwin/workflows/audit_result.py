@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fairtwin.atomic import replacing
+from fairtwin.atomic import written
 from fairtwin.auditing.estimates import Estimate
 from fairtwin.auditing.people import describe_person, people_table
 from fairtwin.auditing.twins import TwinResults
@@ -53,7 +53,7 @@ class AuditResult:
         return deepcopy(self._data)
 
     def to_json(self, path: str | os.PathLike[str] | None = None) -> str:
-        return _written(json.dumps(self._data, indent=1, allow_nan=False) + "\n", path)
+        return written(json.dumps(self._data, indent=1, allow_nan=False) + "\n", path)
 
     def to_html(self, path: str | os.PathLike[str] | None = None, *, people: Iterable[Hashable] = ()) -> str:
         """The report, also written to `path` if one is given. It shows only the `people` whose labels you list."""
@@ -63,7 +63,7 @@ class AuditResult:
         if places:
             shown = self.people.iloc[places]
             records = shown.set_axis(shown.index.map(str)).rename_axis("person").reset_index().to_dict("records")
-        return _written(audit_html(self._data, records), path)
+        return written(audit_html(self._data, records), path)
 
     def record_origin(self, name: str | None, command: str, hashes: dict[str, str]) -> None:
         """Say which files and command this audit came from, for the report."""
@@ -86,10 +86,3 @@ class AuditResult:
                 f"Use a label from the index of X, such as {index[:1].tolist()[0]!r}, and make the index unique."
             )
         return int(places[0])
-
-
-def _written(text: str, path: str | os.PathLike[str] | None) -> str:
-    if path is not None:
-        with replacing(path) as scratch:
-            scratch.write_text(text, encoding="utf-8")
-    return text

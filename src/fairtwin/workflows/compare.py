@@ -15,14 +15,14 @@ from fairtwin.assumptions import Assumptions
 from fairtwin.auditing.graph import describe_graph
 from fairtwin.causal.model import require_assumptions
 from fairtwin.causal.setting import Setting
-from fairtwin.errors import DataError, FairtwinError, listing, notify
+from fairtwin.errors import DataError, FairtwinError, collected_notices, listing, notify
 from fairtwin.estimators.predictors import FairClassifier
 from fairtwin.methods import METHODS
 from fairtwin.running import seed_of, serial_algebra
 from fairtwin.tables import frames
 from fairtwin.tables.groups import SMALL_GROUP
 from fairtwin.tables.target import encode_classes, encode_numbers, read_target
-from fairtwin.workflows.audit import LEAST_ROWS, _collected_notices
+from fairtwin.workflows.audit import LEAST_ROWS
 from fairtwin.workflows.compare_candidates import Candidate, candidates_of, summary_of
 from fairtwin.workflows.compare_figures import MEASURES, pooled_figures
 from fairtwin.workflows.compare_folds import NEVER_HELD, Contest, deal
@@ -83,7 +83,7 @@ def compare(
     chosen = task or infer_task(labels)
     template, labels = prepare(stated, labels, chosen, threshold)
     template.set_params(estimator=estimator, causal_model=causal_model, random_state=seed)
-    with _collected_notices() as notices, serial_algebra():
+    with collected_notices() as notices, serial_algebra():
         whole = template._setting(X, y)
         truth = encode_classes(labels)[1] if chosen == "classification" else encode_numbers(labels)
         # A number's strata only have to keep the training target from being constant.

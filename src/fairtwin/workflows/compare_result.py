@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fairtwin.atomic import written
 from fairtwin.errors import FairtwinError
 from fairtwin.estimators.predictors import FairClassifier, FairRegressor
 from fairtwin.storage import save
-from fairtwin.workflows.audit_result import _written
 from fairtwin.workflows.compare_candidates import Candidate, candidate_of, pick_among
 
 _ENDS = {"estimate": "", "low": "_low", "high": "_high"}
@@ -63,13 +63,13 @@ class Comparison:
         return deepcopy(self._data)
 
     def to_json(self, path: str | os.PathLike[str] | None = None) -> str:
-        return _written(json.dumps(self._data, indent=1, allow_nan=False) + "\n", path)
+        return written(json.dumps(self._data, indent=1, allow_nan=False) + "\n", path)
 
     def to_html(self, path: str | os.PathLike[str] | None = None) -> str:
         """The report, also written to `path` if one is given."""
         from fairtwin.report.compare import compare_html  # slow to import
 
-        return _written(compare_html(self._data), path)
+        return written(compare_html(self._data), path)
 
     def record_origin(self, command: str, hashes: dict[str, str]) -> None:
         """Say which files and command this comparison came from, for the report."""
