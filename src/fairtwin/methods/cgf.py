@@ -58,7 +58,7 @@ class Cut:
         return getattr(self.fair, "rate_gap", 0.0) if self.strength == 1 else None
 
     def __call__(self, table: Table, rows: Rows, group: int) -> Floats:
-        fair = self.fair(table, rows, group)
+        fair = self.fair(table, rows, group) if self.strength > 0 else np.zeros((len(table), 1))
         if self.strength == 1:
             return fair
         return self.strength * fair + (1 - self.strength) * self.mixture.learner(table, rows)[:, 0]

@@ -45,10 +45,8 @@ def fit_nodes(
     problem = Problem.of(readers, rows, wanted, edges, weight)
     # In double precision, a row's score hardly depends on the batch that it is in.
     weights = Weights(*(part.astype(float) for part in train(problem, seed)))
-    return [
-        _node(weights, problem.wiring, place, {i: readers[i] for i in np.flatnonzero(edges[:, place])}, each.kinds)
-        for place, each in enumerate(wanted)
-    ]
+    parents = [{i: reader for i, reader in enumerate(readers) if column[i]} for column in edges.T]
+    return [_node(weights, problem.wiring, place, parents[place], each.kinds) for place, each in enumerate(wanted)]
 
 
 def _node(weights: Weights, wiring: Wiring, place: int, parents: dict[int, Reader], kinds: tuple[str, ...]) -> Node:
