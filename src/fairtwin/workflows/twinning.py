@@ -80,5 +80,5 @@ def _new_cells(fresh: pd.Series, cells: pd.Series, values: pd.Series) -> pd.api.
         notation = Notation(
             "number", "," if text.str.contains(",").any() else ".", percent=text.str.contains("%").any()
         )
-        return pd.array(form.write(fresh), dtype=cells.dtype)
+        return pd.array(notation.write(fresh), dtype=cells.dtype)
     return pd.arrays.ArrowExtensionArray(pa.array(fresh).cast(cells.dtype.pyarrow_dtype, safe=False))
