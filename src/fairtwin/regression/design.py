@@ -46,6 +46,7 @@ class Design:
     ) -> None:
         self.linear = linear  # whether fits keep to the plain terms
         self.rows, self.protected, self.others = rows, list(protected), list(others)
+        self.shortlist = self.others  # the columns in which to look for more than a plain effect
         self.size = rows.shape[0]
         self._values: dict[Term, Floats] = {}
 

@@ -17,7 +17,7 @@ LEAST_TREE_GAIN = 0.004
 
 def fit_smooth(design: Design, target: Floats, classes: int, weight: Floats | None = None) -> Surface:
     """Fit a standardised number (`classes` is 0), one logit (2) or a logit for each class (more)."""
-    design, index = design.capped()
+    design, index = design.select([axis.name for axis in design.axes]).capped()
     target, weight = target[index], np.ones(design.size) if weight is None else weight[index] / weight[index].mean()
     if classes > 2:
         return fit_multinomial(design, target.astype(int), classes, weight)

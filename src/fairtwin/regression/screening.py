@@ -35,18 +35,22 @@ def screen(
 
     `strength` says how much each column matters so far. Products of two columns are tried
     among the strongest; with None, they are not tried. The terms of the best `jumps` come first.
+    Of many columns, later screens of the same design look only at those that this one found promising.
     """
     if design.linear:
         return []
     tester = _Tester(design, gradient, weight, scanning=jumps > 0)
     found = list(tester.test([], [()]))
     promise = {}
-    for bases in design.others:
+    for bases in design.shortlist:
         mine = list(tester.test([bases], [(basis,) for basis in [*bases.plain, *bases.flexible]]))
         promise[bases.axis.name] = max([0.0, *(candidate.gain for candidate in mine)])
         found += mine
     if strength is not None:
-        ranked = sorted(design.others, key=lambda b: -promise[b.axis.name] - strength.get(b.axis.name, 0))
+        ranked = sorted(design.shortlist, key=lambda b: -promise[b.axis.name] - strength.get(b.axis.name, 0))
+        promising = sorted(design.shortlist, key=lambda b: -promise[b.axis.name])[:MOST_INTERACTING]
+        if len(design.shortlist) > 2 * MOST_INTERACTING:
+            design.shortlist = [b for b in design.others if b in promising or b in ranked[:MOST_INTERACTING]]
         for pair in combinations([b for b in design.others if b in ranked[:MOST_INTERACTING]], 2):
             found += tester.test(pair, list(product(pair[0].interacting, pair[1].interacting)))
     for jump in sorted(tester.jumps, key=lambda jump: -jump.statistic)[:jumps]:
@@ -61,7 +65,7 @@ class _Tester:
         self.jumps: list[steps.Jump] = []
         self.group, self.contrasts = design.contrasts
         self.groups = len(self.contrasts[()])
-        self.nearest = {b.axis: design.rows.position(b.axis).nearest().ravel() for b in design.others}
+        self.nearest = {b.axis: design.rows.position(b.axis).nearest().ravel() for b in design.shortlist}
 
     def test(self, columns: Sequence[Bases], products: list[tuple[Basis, ...]]) -> Iterator[Candidate]:
         """Test each product of the columns' bases, alone and times each group term."""
