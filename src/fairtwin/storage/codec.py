@@ -7,8 +7,11 @@ one, raise `archive.FORMAT` and migrate older files.
 import io
 from collections.abc import Callable, Mapping
 from dataclasses import fields
+from datetime import date
+from decimal import Decimal
 from types import BuiltinFunctionType, FunctionType, MethodType
 from typing import Any
+from uuid import UUID
 
 import numpy as np
 
@@ -73,6 +76,14 @@ PARTS: dict[str, type] = {
     "with_missing": missing.WithMissing,
 }
 _TAGS = {kind: tag for tag, kind in (MODELS | PARTS).items()}
+# Identifiers of users and items that JSON has no type for, and how each is read back from its text.
+_IDENTIFIERS: dict[type, Callable[[str], Any]] = {
+    bytes: bytes.fromhex,
+    date: date.fromisoformat,
+    Decimal: Decimal,
+    UUID: UUID,
+}
+_READERS = {kind.__name__.lower(): read for kind, read in _IDENTIFIERS.items()}
 
 
 class Encoder:
@@ -89,6 +100,8 @@ class Encoder:
             return ["float", repr(value)] if isinstance(value, float) and not np.isfinite(value) else value
         if type(value) in _TAGS:
             return [_TAGS[type(value)], {name: self.encode(item) for name, item in _state(value).items()}]
+        if type(value) in _IDENTIFIERS:
+            return [type(value).__name__.lower(), value.hex() if isinstance(value, bytes) else str(value)]
         if isinstance(value, tuple | list):
             return ["tuple", [self.encode(item) for item in value]]
         if isinstance(value, Mapping):
@@ -146,7 +159,7 @@ class Decoder:
             built = MODELS[tag](**{name: item for name, item in state.items() if not _is_fitted_name(name)})
             vars(built).update(state)
             return built
-        return self._plain(tag, content)
+        return _READERS[tag](content) if tag in _READERS else self._plain(tag, content)
 
     def _plain(self, tag: str, content: Any) -> Any:
         match tag:
