@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import log_expit, log_softmax, logit, ndtri
 
-from fairtwin.arrays import Flags, Floats, differs
+from fairtwin.arrays import Flags, Floats, Integers, differs
 from fairtwin.causal.neural.scales import SCALES, NormalScores, Standardised
 from fairtwin.tables.columns import Column
 from fairtwin.tables.features import MOST_INDICATORS, side_by_side
@@ -21,7 +21,7 @@ _UNEXPLAINED = np.sqrt(0.5)  # squared error is the likelihood of a normal with 
 class Choice:
     """One indicator for two levels, and otherwise one for each."""
 
-    levels: Floats
+    levels: Floats  # in order, with missing last
 
     @property
     def indicators(self) -> tuple[bool, ...]:
@@ -32,14 +32,17 @@ class Choice:
         return len(self.levels)
 
     def knows(self, values: Floats) -> Flags:
-        return np.any(self._matches(values), axis=-1)
+        return ~differs(self.levels[self._place(values)], values)
 
     def inputs(self, values: Floats, uniforms: Floats | None = None) -> Floats:
-        return np.where(self.knows(values)[..., None], self._matches(values)[..., -len(self.indicators) :], np.nan)
+        table = np.eye(len(self.levels) + 1)[:, -len(self.indicators) - 1 : -1]
+        table[-1] = np.nan
+        return table.take(np.where(self.knows(values), self._place(values), -1), axis=0)
 
     def residual(self, outputs: Floats, values: Floats, uniforms: Floats) -> Floats:
         """Gumbel noise from its posterior: the observed level holds the maximum, and the rest lie below it."""
-        chances, observed, waits = self._log_chances(outputs), self._matches(values), -np.log(uniforms)
+        chances, waits = self._log_chances(outputs), -np.log(uniforms)
+        observed = self._place(values)[..., None] == np.arange(len(self.levels))
         first = np.sum(waits * observed, axis=-1, keepdims=True)
         return -np.log(np.where(observed, 0, waits) + first * np.exp(chances) + 1e-300)
 
@@ -48,10 +51,12 @@ class Choice:
         return -np.log(-np.log(uniforms)) * (len(self.levels) == 2)
 
     def values(self, outputs: Floats, residual: Floats) -> Floats:
+        if len(self.levels) == 2:
+            return np.where(outputs[..., 0] + residual[..., 1] > residual[..., 0], self.levels[1], self.levels[0])
         return self.levels[np.argmax(self._log_chances(outputs) + residual, axis=-1)]
 
-    def _matches(self, values: Floats) -> Flags:
-        return ~differs(values[..., None], self.levels)
+    def _place(self, values: Floats) -> Integers:
+        return np.searchsorted(self.levels[:-1], values)
 
     def _log_chances(self, outputs: Floats) -> Floats:
         if len(self.levels) == 2:

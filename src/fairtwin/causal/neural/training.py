@@ -72,7 +72,8 @@ def train(
     sampler, order = Sampler(shape, inputs, rng), rng.permutation(len(inputs[GROUP]))
     held, used = np.split(order, [np.clip(round(schedule.validation_fraction * len(order)), 1, len(order) - 1)])
     best = weights = initial_weights(shape, rng)
-    state, losses, lowest, waited = start(weights), [], np.inf, 0
+    losses: list[float] = []
+    state, lowest, waited = start(weights), np.inf, 0
     while len(losses) < schedule.epochs and waited < schedule.patience:
         batches = sampler.batches(used, schedule.batch_size)
         weights, state = run_epoch(shape, weights, state, batches, costs, schedule.learning_rate)
