@@ -1,16 +1,19 @@
 """Reproduce Tables 1 to 9 and Figures 5 and 9. From the repository's root, with the extra `neural`:
 
-    python -m experiments.representation
+    python -m experiments.representation [--docs]
 
-It prints the tables, and leaves them and the figures in `cache/` beside this file. An interrupted
-run resumes. Delete that folder to start again, as you must after changing the code.
+It prints the tables, and leaves the figures and each finished piece in `cache/` beside this file. An
+interrupted run resumes. Delete that folder to start again, as you must after changing the code.
 """
 
+import argparse
 import os
+import re
 import sys
 from concurrent.futures import ProcessPoolExecutor
 from itertools import product
 from multiprocessing import get_context
+from pathlib import Path
 
 from experiments.representation import figures, tables
 from experiments.representation.cache import FOLDER, Piece
@@ -21,6 +24,7 @@ from experiments.representation.synthetic import score_synthetic
 from fairtwin.datasets import SIMULATIONS
 
 PROCESSES = 2
+DOCS = Path(__file__).parents[2] / "docs"
 
 
 def stages() -> list[list[Piece]]:
@@ -44,15 +48,33 @@ def run_missing() -> None:
                 print(f"{done} of {len(missing)}: {name}", file=sys.stderr)
 
 
+def draw_figures(folder: Path) -> None:
+    folder.mkdir(exist_ok=True)
+    for number, vae in ((5, "DCEVAE"), (9, "CVAE")):
+        figures.draw(vae, folder / f"representation-figure-{number}.png")
+
+
+def update_docs() -> None:
+    draw_figures(DOCS / "images")
+    page = DOCS / "reproduction-representation.md"
+    text = page.read_text(encoding="utf-8")
+    for name, section in tables.sections().items():
+        text = re.sub(f"(?s)(?<=<!-- {name} -->).*?(?=<!-- end -->)", f"\n\n{section}\n\n", text)
+    page.write_text(text, encoding="utf-8")
+
+
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--docs", action="store_true", help="also write the tables and figures into the docs")
+    options = parser.parse_args()
     FOLDER.mkdir(exist_ok=True)
     for data in DATA:
         split_of(data, 0)  # a download happens once, here, and not in both workers
     run_missing()
-    figures.draw("DCEVAE", FOLDER / "figure-5.png")
-    figures.draw("CVAE", FOLDER / "figure-9.png")
-    (FOLDER / "tables.md").write_text(text := tables.all_tables(), encoding="utf-8")
-    print(text)
+    draw_figures(FOLDER)
+    print(*tables.sections().values(), sep="\n\n")
+    if options.docs:
+        update_docs()
     seconds = sum(piece.read("cpu_seconds") for stage in stages() for piece in stage)
     print(f"The pieces took {seconds / 60:.1f} CPU-minutes. The results are in {FOLDER}.", file=sys.stderr)
 

@@ -46,9 +46,10 @@ def paper_vae(data: str, vae: str, labelled: bool, split: int) -> fairtwin.Causa
         stated = replace(stated, kinds=dict.fromkeys(("LSAT", "UGPA", "ZFYA"), "continuous"))
     rate, epochs = (0.0001, 500) if data == "adult" else (0.001, 2000)
     shared = {"scaling": "standard", "keep_residual": False, "learning_rate": rate, "epochs": epochs}
+    # For the CVAE the paper says 1, and the authors' training log has 0.3.
+    kl_weight = {"CVAE": 0.3, "DCEVAE": 0.5}[vae] if data == "adult" and not labelled else 1.0
     if vae == "CVAE":
-        return fairtwin.CVAE(stated, hidden=None, random_state=split, **shared)
-    kl_weight = 0.5 if data == "adult" and not labelled else 1.0
+        return fairtwin.CVAE(stated, hidden=None, kl_weight=kl_weight, random_state=split, **shared)
     return fairtwin.DCEVAE(stated, hidden=100, kl_weight=kl_weight, random_state=split, **shared)
 
 

@@ -1,12 +1,14 @@
 """Our figures beside the published ones, as Markdown."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from itertools import takewhile
+from typing import Any
 
 import numpy as np
 
 from experiments.representation.cache import Piece
 from experiments.representation.default_engine import CAUSAL_MODELS, score_engine, score_world
-from experiments.representation.protocol import HELD, SPLITS
+from experiments.representation.protocol import SPLITS
 from experiments.representation.published import PUBLISHED, Published
 from experiments.representation.real_data import Figures, score_as_released, score_vae
 from experiments.representation.synthetic import OWN_LABEL, score_synthetic
@@ -16,14 +18,19 @@ MEASURES = ("quality", "te", "te0", "te1")
 DATA_NAMES = {"adult": "Adult", "law": "Law School", "synthetic": "Simulation"}
 
 
+def _finished(work: Callable[..., Any], *arguments: str) -> list[Any]:
+    """The results of the splits that have run."""
+    pieces = (Piece(work, (*arguments, split)) for split in SPLITS)
+    return [piece.read() for piece in takewhile(lambda piece: piece.path.exists(), pieces)]
+
+
 def measured(table: Published) -> list[Figures]:
     """One entry for each split."""
     if table.data == "synthetic":
-        return [Piece(score_synthetic, (split,)).read() for split in SPLITS]
+        return _finished(score_synthetic)
     return [
-        Piece(score_vae, (table.data, table.vae, split)).read()[table.held]
-        | Piece(score_engine, (table.data, split, table.held)).read()
-        for split in SPLITS
+        figures[table.held] | Piece(score_engine, (table.data, split, table.held)).read()
+        for split, figures in enumerate(_finished(score_vae, table.data, table.vae))
     ]
 
 
@@ -31,12 +38,10 @@ def as_released(table: Published) -> list[Figures]:
     """The same with the slips of the released code, which also holds LSAT when asked for GPA, and the reverse."""
     if table.data == "synthetic":
         return [figures | {"CA": figures[OWN_LABEL]} for figures in measured(table)]
-    held = (
-        next(name for name in HELD["law"] if name != table.held) if table.data == "law" and table.held else table.held
-    )
+    held = {"UGPA": "LSAT", "LSAT": "UGPA"}.get(table.held, table.held)
     if table.vae == "CVAE":
-        return [Piece(score_as_released, (table.data, split)).read()[held] for split in SPLITS]
-    return [Piece(score_vae, (table.data, table.vae, split)).read()[held] for split in SPLITS]
+        return [figures[held] for figures in _finished(score_as_released, table.data)]
+    return [figures[held] for figures in _finished(score_vae, table.data, table.vae)]
 
 
 def is_close(measure: str, ours: float, published: float) -> bool:
@@ -54,16 +59,16 @@ def _values(splits: Sequence[Figures], method: str, measure: str) -> np.ndarray:
 def _heading(table: Published, measure: str) -> str:
     quality = {"adult": "Accuracy", "law": "RMSE", "synthetic": "MSE"}[table.data]
     groups = ("group 0", "group 1") if table.data == "synthetic" else ("women", "men")
-    return {"quality": quality, "te": "TE", "te0": f"TE, {groups[0]}", "te1": f"TE, {groups[1]}", "afresh": "Afresh"}[
-        measure
-    ]
+    headings = {"quality": quality, "te": "TE", "te0": f"TE, {groups[0]}", "te1": f"TE, {groups[1]}"}
+    return headings.get(measure, "Afresh")
 
 
 def _cell(table: Published, splits: Sequence[Figures], method: str, measure: str) -> str:
     values, published = _values(splits, method, measure), published_cells(table).get((method, measure))
     if not len(values):
         return ""
-    ours = f"{values.mean():.4f} ± {values.std(ddof=1):.4f}" if values.any() else "0"
+    spread = f" ± {values.std(ddof=1):.4f}" if len(values) > 1 else ""
+    ours = f"{values.mean():.4f}{spread}" if values.any() else "0"
     if measure == "afresh" and len(floors := _values(splits, method, "floor")):
         return f"{values.mean():.4f} [{floors.mean():.4f}]"
     if published is None:
@@ -84,6 +89,7 @@ def paper_table(table: Published) -> str:
         for method in dict.fromkeys([*table.figures, *splits[0]])
     ]
     title = ", ".join(filter(None, (DATA_NAMES[table.data], table.vae, table.held and f"{table.held} held")))
+    title += f" ({len(splits)} of {len(SPLITS)} splits)" * (len(splits) < len(SPLITS))
     return f"### Table {table.table}: {title}\n\n" + markdown(["Method", *(_heading(table, m) for m in measures)], rows)
 
 
@@ -101,14 +107,15 @@ def differences() -> str:
     rows = [row for table in PUBLISHED for row in _misses(table)]
     total = sum(len(published_cells(table)) for table in PUBLISHED)
     headings = ["Table", "Method", "Measure", "Published", "Ours", "With the slips", "Then close"]
-    return f"### Cells outside the tolerance: {len(rows)} of {total}\n\n" + markdown(headings, rows)
+    return f"{len(rows)} of the {total} published cells are outside the tolerance.\n\n" + markdown(headings, rows)
 
 
 def worlds() -> str:
-    found = {world: Piece(score_world, (world,)).read() for world in SIMULATIONS}
+    pieces = {world: Piece(score_world, (world,)) for world in SIMULATIONS}
+    found = {world: piece.read() for world, piece in pieces.items() if piece.path.exists()}
     rows = [[world, *(f"{f['gap']:.1%} ({f['skill']:.2f})" for f in each.values())] for world, each in found.items()]
-    return "### Against true twins\n\n" + markdown(["World", *CAUSAL_MODELS], rows)
+    return markdown(["World", *CAUSAL_MODELS], rows)
 
 
-def all_tables() -> str:
-    return "\n\n".join([*map(paper_table, PUBLISHED), differences(), worlds()]) + "\n"
+def sections() -> dict[str, str]:
+    return {"tables": "\n\n".join(map(paper_table, PUBLISHED)), "differences": differences(), "worlds": worlds()}
