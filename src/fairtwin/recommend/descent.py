@@ -20,6 +20,7 @@ HIDDEN = (32, 16)
 _ADAM = optax.adam(LEARNING_RATE)
 
 Weights = dict[str, Any]
+Carried = tuple[Weights, Any, Weights]  # the weights, Adam's state, and the sum of the weights so far
 # Takes weights, users, their items (the first column is the positive) and constants.
 Loss = Callable[[Weights, jax.Array, jax.Array, Any], jax.Array]
 
@@ -27,7 +28,7 @@ Loss = Callable[[Weights, jax.Array, jax.Array, Any], jax.Array]
 def epochs(
     loss: Loss, weights: Weights, constants: Any, found: Interactions, chances: Floats, rng: np.random.Generator
 ) -> Iterator[Weights]:
-    """The weights after each epoch, without end. Interactions are drawn in proportion to `chances`."""
+    """Each epoch's mean weights, which are less noisy than its last. Interactions are drawn as `chances` say."""
     shape = (STEPS, max(len(chances) // STEPS, LEAST_BATCH))
     state = _ADAM.init(weights)
     while True:
@@ -35,18 +36,19 @@ def epochs(
         drawn = rng.permutation(np.repeat(np.arange(len(chances)), times)).reshape(shape)
         items = rng.integers(len(found.item_ids), size=(*shape, 1 + NEGATIVES), dtype=np.int32)
         items[..., 0] = found.items[drawn]
-        weights, state = _epoch(loss, weights, state, (found.users[drawn].astype(np.int32), items), constants)
-        yield jax.tree.map(np.array, weights)
+        weights, state, total = _epoch(loss, weights, state, (found.users[drawn].astype(np.int32), items), constants)
+        yield jax.tree.map(lambda part: np.asarray(part) / STEPS, total)
 
 
 @partial(jax.jit, static_argnums=0)
-def _epoch(loss: Loss, weights: Weights, state: Any, batches: Any, constants: Any) -> tuple[Weights, Any]:
-    def step(carried: tuple[Weights, Any], batch: Any) -> tuple[tuple[Weights, Any], None]:
-        weights, state = carried
+def _epoch(loss: Loss, weights: Weights, state: Any, batches: Any, constants: Any) -> Carried:
+    def step(carried: Carried, batch: Any) -> tuple[Carried, None]:
+        weights, state, total = carried
         moves, state = _ADAM.update(jax.grad(loss)(weights, *batch, constants), state)
-        return (optax.apply_updates(weights, moves), state), None
+        weights = optax.apply_updates(weights, moves)
+        return (weights, state, jax.tree.map(jnp.add, total, weights)), None
 
-    return jax.lax.scan(step, (weights, state), batches)[0]
+    return jax.lax.scan(step, (weights, state, jax.tree.map(jnp.zeros_like, weights)), batches)[0]
 
 
 def normal(rng: np.random.Generator, *shape: int, scale: float = 0.1) -> Floats:

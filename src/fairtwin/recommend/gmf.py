@@ -16,13 +16,14 @@ from fairtwin.recommend.settings import Settings, user_weights, weights
 from fairtwin.running import progress
 
 STEPS, LAST_STEPS = 3, 8
-RIDGE, PRIOR_COUNT = 0.35, 10
+TIMED_RIDGE, UNTIMED_RIDGE = 0.45, 0.2  # weights by recency rest on fewer interactions, so they need more
+PRIOR_COUNT = 10
 
 
 def train(found: Interactions, basis: Floats, settings: Settings, rng: np.random.Generator) -> Scorer:
     extra = found.matrix(weights(found, settings.half_life))
     by_user, by_item = blocks_of(extra), blocks_of(extra.T.tocsr())
-    user_ridge, item_ridge = _ridges(found, 1 + extra.data.mean(), settings.regularisation)
+    user_ridge, item_ridge = _ridges(found, 1 + extra.data.mean(), settings)
     users = np.zeros((len(user_ridge), settings.dimensions))
     items = rng.normal(0, 0.1, (len(item_ridge), settings.dimensions))
     for done in range(settings.iterations):
@@ -35,9 +36,10 @@ def train(found: Interactions, basis: Floats, settings: Settings, rng: np.random
     return Scorer(with_average(users), with_average(users @ loadings.T), z_y, basis)
 
 
-def _ridges(found: Interactions, weight: float, regularisation: float) -> tuple[Floats, Floats]:
+def _ridges(found: Interactions, weight: float, settings: Settings) -> tuple[Floats, Floats]:
     """Penalties in proportion to the largest singular value of noise, so that one default suits any size."""
     per_user, per_item = found.user_counts, found.item_counts
-    ridge = RIDGE * regularisation * weight * (np.sqrt(per_user.mean()) + np.sqrt(per_item.mean()))
+    usual = TIMED_RIDGE if found.timed and settings.half_life else UNTIMED_RIDGE
+    ridge = usual * settings.regularisation * weight * (np.sqrt(per_user.mean()) + np.sqrt(per_item.mean()))
     # An equal penalty would shrink rare items the most, which is itself a bias toward popular ones.
     return np.full(len(per_user), ridge), ridge * np.sqrt((per_item + PRIOR_COUNT) / (per_item.mean() + PRIOR_COUNT))

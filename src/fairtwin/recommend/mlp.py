@@ -14,7 +14,7 @@ from fairtwin.recommend.scorers import Scorer, with_average
 from fairtwin.recommend.settings import Settings, weights
 from fairtwin.running import progress
 
-DECAY = 0.002
+DECAY = 0.03
 
 
 def train(found: Interactions, basis: Floats, settings: Settings, rng: np.random.Generator) -> Scorer:

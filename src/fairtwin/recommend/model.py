@@ -22,6 +22,7 @@ from fairtwin.recommend.settings import Settings
 from fairtwin.running import batches, check_count, seed_of, serial_algebra
 from fairtwin.tables.frames import as_frame, as_series, is_named
 
+DIMENSIONS = {"gmf": 64, "mlp": 16}
 _LIKE_TIME = ("time", "timestamp", "date", "datetime", "ts", "created_at")
 
 
@@ -36,7 +37,7 @@ class FairRecommender(BaseEstimator):
     model
         "gmf", or "mlp", which needs the extra `neural` to fit.
     dimensions
-        The length of a user's vector, and of an item's Z_y.
+        The length of a user's vector, and of an item's Z_y. By default 64 for GMF, and 16 for the MLP.
     iterations
         Passes over the log.
     regularisation
@@ -63,7 +64,7 @@ class FairRecommender(BaseEstimator):
         influence: float = 0.2,
         *,
         model: Literal["gmf", "mlp"] = "gmf",
-        dimensions: int = 32,
+        dimensions: int | None = None,
         iterations: int = 10,
         regularisation: float = 1.0,
         half_life: float | None = 10.0,
@@ -159,7 +160,8 @@ class FairRecommender(BaseEstimator):
         _check_influence(self.influence)
         _check_choice(self.model, "model", ("gmf", "mlp"))
         _check_choice(self.unknown, "unknown", ("average", "error"))
-        check_count(self.dimensions, "dimensions")
+        dimensions = DIMENSIONS[self.model] if self.dimensions is None else self.dimensions
+        check_count(dimensions, "dimensions")
         check_count(self.iterations, "iterations")
         _check_size(self.regularisation, "regularisation")
         _check_size(self.reconstruction, "reconstruction", zero=True)
@@ -167,7 +169,7 @@ class FairRecommender(BaseEstimator):
         if self.half_life is not None:
             _check_size(self.half_life, "half_life")
         return Settings(
-            self.dimensions, self.iterations, self.regularisation, self.half_life, self.reconstruction, self.separation
+            dimensions, self.iterations, self.regularisation, self.half_life, self.reconstruction, self.separation
         )
 
 

@@ -6,7 +6,7 @@ from fairtwin.arrays import Floats
 from fairtwin.recommend.interactions import Interactions
 
 # Chosen on MovieLens 100k's validation item. Each is a weight beyond the 1 that every cell has.
-UNTIMED, LATEST, LATEST_FOR_USER = 3.0, 10.0, 60.0
+UNTIMED, LATEST, LATEST_FOR_USER = 2.0, 10.0, 60.0
 USER_HALF_LIFE = 0.3  # as a share of the half-life
 
 
