@@ -1,0 +1,42 @@
+"""A recommender's accuracy against its exposure, as a picture."""
+
+import io
+from collections.abc import Mapping
+
+from matplotlib import rc_context
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+
+from fairtwin.recommend import Quality
+
+NAVY, RED, GRID = "#1f3a5a", "#b8391f", "#e3e8ed"
+_STYLE = {"svg.fonttype": "none", "svg.hashsalt": "fairtwin", "font.size": 9}
+
+
+def draw_exposure(curve: Mapping[float, Quality], chosen: float, k: int, favoured: str, form: str) -> bytes:
+    """An "svg", "png" or "pdf" image, with a point for each setting of the dial."""
+    with rc_context(_STYLE):
+        figure = Figure(figsize=(9, 3.8), layout="constrained")
+        figure.suptitle("Accuracy against exposure, at each influence (the chosen one is red). Left is more even.")
+        rate, gini = figure.subplots(1, 2, sharey=True)
+        _draw_curve(rate, {dial: (at.popularity_rate, at.hit_rate) for dial, at in curve.items()}, chosen)
+        _draw_curve(gini, {dial: (at.gini, at.hit_rate) for dial, at in curve.items()}, chosen)
+        top = 1.25 * max(at.hit_rate for at in curve.values()) or 1
+        rate.set(xlabel=f"Share of slots that hold {favoured}", ylabel=f"Hit rate in the top {k}", ylim=(0, top))
+        gini.set(xlabel="Gini index of the items' exposure")
+        for axis in (rate.xaxis, rate.yaxis):
+            axis.set_major_formatter(PercentFormatter(1))
+        undated = {"svg": {"Date": None, "Creator": None}, "pdf": {"CreationDate": None}}.get(form)
+        figure.savefig(image := io.BytesIO(), format=form, dpi=150, metadata=undated)
+    return image.getvalue()
+
+
+def _draw_curve(axes: Axes, points: Mapping[float, tuple[float, float]], chosen: float) -> None:
+    axes.plot(*zip(*points.values(), strict=True), marker="o", markersize=4, color=NAVY)
+    axes.plot(*points[chosen], marker="o", markersize=8, color=RED)
+    for dial, point in points.items():
+        colour, lift = (RED, -15) if dial == chosen else (NAVY, 7)
+        axes.annotate(f"{dial:g}", point, xytext=(0, lift), textcoords="offset points", ha="center", color=colour)
+    axes.grid(color=GRID)
+    axes.spines[["top", "right"]].set_visible(False)
