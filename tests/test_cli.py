@@ -178,7 +178,7 @@ def test_a_number_is_a_regression(run):
     people().assign(loan=lambda table: 2 * table["age"]).to_csv("people.csv", index=False)
     assert float(row(run(*FIT).out, "RMSE")[1]) < 2
     scored = pd.read_csv(io.StringIO(run("predict", "new.fairtwin", "people.csv").out))
-    assert scored.columns[-2:].tolist() == ["loan", "score"]
+    assert scored.columns[-3:].tolist() == ["loan", "score", "reason"]
     np.testing.assert_allclose(scored["score"], scored["loan"], atol=3)
     assert "--task classification" in run(*FIT, "--threshold", "0.4", status=1).err
 
@@ -187,7 +187,7 @@ def test_few_whole_numbers_are_classes_with_a_score_each(run):
     people().assign(loan=lambda table: table["age"] // 15).to_csv("people.csv", index=False)
     assert "pass --task regression" in run(*FIT, "--favourable", "2.0").out
     scored = pd.read_csv(io.StringIO(run("predict", "new.fairtwin", "people.csv").out))
-    assert scored.columns[5:].tolist() == ["score", "score_1", "score_2", "score_3", "decision"]
+    assert scored.columns[5:].tolist() == ["score", "score_1", "score_2", "score_3", "decision", "reason"]
     assert scored["score"].equals(scored["score_2"])
     assert (scored["decision"] == scored["loan"]).mean() > 0.9
 
@@ -197,7 +197,7 @@ def test_predict_copies_every_cell(run, model):
     table.to_csv("new.csv", index=False)
     assert run("predict", model, "new.csv", "--out", "out.csv").out == ""
     scored = text("out.csv")
-    pd.testing.assert_frame_equal(scored.iloc[:, :-2], text("new.csv"))
+    pd.testing.assert_frame_equal(scored.iloc[:, :-3], text("new.csv"))
     np.testing.assert_allclose(scored["score"].astype(float), fairtwin.load(model).predict_proba(table)[:, 1])
     assert scored["decision"].tolist() == fairtwin.load(model).predict(table).tolist()
     assert run("predict", model, "new.csv").out == Path("out.csv").read_text()
@@ -207,7 +207,7 @@ def test_predict_keeps_an_existing_score(run, model):
     people().assign(score=7).to_csv("new.csv", index=False)
     assert "--prefix" in run("predict", model, "new.csv", status=1).err
     scored = text(io.StringIO(run("predict", model, "new.csv", "--prefix", "fair_").out))
-    assert scored.columns[-3:].tolist() == ["score", "fair_score", "fair_decision"]
+    assert scored.columns[-4:].tolist() == ["score", "fair_score", "fair_decision", "fair_reason"]
     assert set(scored["score"]) == {"7"}
 
 

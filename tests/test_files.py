@@ -82,6 +82,7 @@ def test_index_is_the_line_past_titles_blanks_and_quoted_breaks(read):
     ("content", "arguments", "result"),
     [
         ("39, State-gov\n50, ?\n\n", {"names": ("a", "b")}, {"a": [39, 50], "b": ["State-gov", None]}),
+        ("|1x3 Cross validator\n1, a, b.\n", {"names": tuple("abc")}, {"a": [1], "b": ["a"], "c": ["b."]}),
         ("x,y\n1,2\n", {"names": ("a", "b"), "header_row": 1}, {"a": [1], "b": [2]}),
         (",a\n0,1\n", {"expected": ["a"]}, {"column_1": [0], "a": [1]}),
         ("a b\n1 2\n", {"separator": "space"}, {"a": [1], "b": [2]}),
@@ -158,7 +159,11 @@ def test_dates(read, cells, order):
         (CLEAN, {"encoding": "klingon"}, "not known"),
         (CLEAN, {"separator": "ab"}, "--separator must be one character"),
         pytest.param(random.Random(0).randbytes(2000), {}, "not text", id="junk"),
-        (CLEAN, {"name": "people.xlsx"}, "Save it as CSV or Parquet"),
+        (CLEAN, {"name": "people.ods"}, "must end in .csv"),
+        (CLEAN, {"name": "people.xlsx"}, "not an xlsx workbook"),
+        (CLEAN, {"sheet": "a"}, "Leave out --sheet"),
+        pytest.param("a," * 6000 + "\n1\n", {}, "the limit is 5,000", id="wide"),
+        pytest.param("a\n" + "x" * 2_000_001, {}, "line 2 is over 2,000,000 characters", id="endless"),
         (b"PAR1 cut short", {"name": "people.parquet"}, "damaged"),
     ],
 )
@@ -220,7 +225,7 @@ def test_output_checks(tmp_path):
     source.write_text(CLEAN)
     (tmp_path / "link.csv").symlink_to(source)
     check_output(tmp_path / "model.fairtwin", source, None)
-    for name, message in [("link.csv", "replace the input"), ("no/out.csv", "does not exist"), ("out.xlsx", "End the")]:
+    for name, message in [("link.csv", "replace the input"), ("no/out.csv", "does not exist"), ("out.ods", "End the")]:
         with pytest.raises(DataError, match=message):
             check_table_output(tmp_path / name, source)
 
@@ -239,7 +244,7 @@ ROWS = st.tuples(st.integers(-(10**17), 10**17), st.none() | st.floats(allow_nan
 
 @seed(0)
 @settings(max_examples=60, deadline=None, database=None)
-@given(rows=st.lists(ROWS, min_size=1, max_size=6), suffix=st.sampled_from([".csv", ".tsv", ".parquet"]))
+@given(rows=st.lists(ROWS, min_size=1, max_size=6), suffix=st.sampled_from([".csv", ".tsv", ".parquet", ".jsonl"]))
 def test_what_is_written_reads_back(tmp_path_factory, rows, suffix):
     frame = pd.DataFrame(rows, columns=["count", "amount", "level"])
     path = tmp_path_factory.mktemp("round") / f"table{suffix}"

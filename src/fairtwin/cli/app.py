@@ -18,10 +18,11 @@ from fairtwin.cli.predict import predict
 from fairtwin.cli.printing import tell
 from fairtwin.cli.recommend import recommend
 from fairtwin.cli.reporting import showing_notices
+from fairtwin.cli.streaming import LeftoverError
 from fairtwin.cli.twins import twins
 from fairtwin.errors import FairtwinError
 
-BAD_DATA, BAD_USAGE, OVER_LIMIT, INTERRUPTED, CLOSED_PIPE = 1, 2, 3, 130, 141
+BAD_DATA, BAD_USAGE, OVER_LIMIT, ROWS_LEFT, INTERRUPTED, CLOSED_PIPE = 1, 2, 3, 4, 130, 141
 
 app = App(
     name="fairtwin",
@@ -48,6 +49,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except GateError as error:
         tell(f"Gate failed: {error}")
         return OVER_LIMIT
+    except LeftoverError as error:
+        tell(str(error))
+        return ROWS_LEFT
     except BrokenPipeError:
         # Python flushes once more as it exits, and would complain then.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -134,6 +134,8 @@ class FileOptions:
     """Another value that means "no value", such as -999. It repeats."""
     date_order: Literal["dmy", "mdy"] | None = None
     """For dates such as 03/04/2025."""
+    sheet: Word = None
+    """The name of the sheet to read in an xlsx workbook."""
 
     def reading(self) -> "ReadOptions":
         from fairtwin.tables.reading import ReadOptions

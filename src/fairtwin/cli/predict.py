@@ -3,8 +3,7 @@
 from pathlib import Path
 
 from fairtwin.cli.options import NO_FILE_OPTIONS, FileOptions, Prefix, Words
-from fairtwin.cli.printing import deliver
-from fairtwin.cli.reporting import showing_progress
+from fairtwin.cli.streaming import report_leftovers, stream
 
 
 def predict(
@@ -17,27 +16,27 @@ def predict(
     trust: Words = (),
     file: FileOptions = NO_FILE_OPTIONS,
 ) -> None:
-    """Copy a table, adding `score`, and `decision` for a classifier.
+    """Copy a table, adding `score`, `decision` for a classifier, and `reason` for a row with no score.
 
     Parameters
     ----------
     model
         A file that `fairtwin fit` or `fairtwin.save` wrote.
     data
-        A CSV or Parquet file that holds the model's columns. Only `blind` and `unaware` need no protected ones.
+        A table that holds the model's columns. Only `blind` and `unaware` need no protected ones.
     out
-        The CSV or Parquet file to write. Without it, CSV goes to standard output.
+        The table to write. Without it, CSV goes to standard output.
     trust
         A type in the model file that may be loaded, although it can run code. It repeats.
     """
     from fairtwin.tables.writing import check_table_output
-    from fairtwin.workflows.inputs import read_for_model
-    from fairtwin.workflows.scoring import load_predictor, with_scores
+    from fairtwin.workflows.inputs import open_for_model
+    from fairtwin.workflows.scoring import load_predictor, score_file
+    from fairtwin.workflows.streaming import Tally
 
     reading = file.reading()
     if out is not None:
         check_table_output(out, model, data)
-    with showing_progress():
-        predictor = load_predictor(model, trust)
-        scored = with_scores(predictor, read_for_model(data, predictor.scoring_schema, reading), prefix)
-    deliver(scored, out)
+    predictor, tally = load_predictor(model, trust), Tally()
+    stream(score_file(predictor, open_for_model(data, predictor.scoring_schema, reading), tally, prefix), out)
+    report_leftovers(tally, "score", prefix)

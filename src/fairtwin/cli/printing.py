@@ -4,7 +4,7 @@ import io
 import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from rich import box
 from rich.console import Console
@@ -64,15 +64,19 @@ def show_table(
     print()
 
 
-def deliver(frame: "pd.DataFrame", out: Path | None) -> None:
-    """Write a table to `out`, or else as CSV to standard output."""
-    from fairtwin.tables.writing import write_table, write_text
+def deliver(table: "pd.DataFrame | Iterable[pd.DataFrame]", out: Path | None) -> None:
+    """Write a table, or its batches, to `out`, or else as CSV to standard output."""
+    from fairtwin.tables.writers import text_writer
+    from fairtwin.tables.writing import write_batches, write_table
 
     if out is not None:
-        write_table(frame, out)
-        tell(f"Wrote {len(frame):,} row{'s' * (len(frame) != 1)} to {out}.")
-    elif sys.stdout.isatty():
-        write_text(frame, content := io.BytesIO())
-        print(*map(inert, content.getvalue().decode().split("\n")), sep="\n", end="")
+        rows = write_table(table, out)
+        tell(f"Wrote {rows:,} row{'s' * (rows != 1)} to {out}.")
     else:
-        write_text(frame, sys.stdout.buffer)
+        write_batches(table, text_writer(_Terminal() if sys.stdout.isatty() else sys.stdout.buffer))
+
+
+class _Terminal(io.BytesIO):
+    def write(self, content: Any) -> int:
+        print(*map(inert, content.decode().split("\n")), sep="\n", end="")
+        return len(content)

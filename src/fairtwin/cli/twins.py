@@ -17,8 +17,7 @@ from fairtwin.cli.options import (
     causal_model_of,
     group_levels,
 )
-from fairtwin.cli.printing import deliver
-from fairtwin.cli.reporting import showing_progress
+from fairtwin.cli.streaming import report_leftovers, stream
 
 
 def twins(
@@ -39,23 +38,23 @@ def twins(
     Parameters
     ----------
     data
-        A CSV or Parquet file. The causal model is fitted on it.
+        A table. The causal model is fitted on it or, if it is very large, on a sample of it.
     out
-        The CSV or Parquet file to write. Without it, CSV goes to standard output.
+        The table to write. Without it, CSV goes to standard output.
     group
         The twins' group, as in `sex=male`, once for each column to change. Without it, every other group.
     draws
         Twins for each row and group. They differ only where noise is discrete.
     """
     from fairtwin.tables.writing import check_table_output
-    from fairtwin.workflows.inputs import read_training
+    from fairtwin.workflows.inputs import open_for_twins
+    from fairtwin.workflows.streaming import Tally
     from fairtwin.workflows.twinning import make_twins
 
     stated, reading = assumed.stated(), file.reading()
     levels = group_levels(group, stated.protected, "--group")
     if out is not None:
         check_table_output(out, data, *assumed.files())
-    with showing_progress():
-        source, engine = read_training(data, stated, reading), causal_model_of(causal_model)
-        made = make_twins(source, stated, levels, causal_model=engine, draws=draws, seed=seed, prefix=prefix)
-    deliver(made, out)
+    source, engine, tally = open_for_twins(data, stated, reading), causal_model_of(causal_model), Tally()
+    stream(make_twins(source, stated, levels, tally, causal_model=engine, draws=draws, seed=seed, prefix=prefix), out)
+    report_leftovers(tally, "twin", prefix)

@@ -28,7 +28,9 @@ def level_key(level: object) -> str:
     """What two spellings of one level share: `Male` and `male `, or 1 and 1.0. Missing is the empty key."""
     if isinstance(level, float | np.floating) and float(level).is_integer():
         return str(int(level))
-    return "" if level is None else " ".join(normalize("NFKC", str(level)).split()).casefold()
+    key = "" if level is None else " ".join(normalize("NFKC", str(level)).split()).casefold()
+    # A full stop after a word does not count: UCI's Adult has `>50K` in one file and `>50K.` in the other.
+    return key[:-1] if key.endswith(".") and key[-2:-1].isalpha() else key
 
 
 def plain(value: object) -> Level:

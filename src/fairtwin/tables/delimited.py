@@ -1,29 +1,31 @@
-"""From the bytes of a CSV or TSV file to a grid of text, with each row's line number."""
+"""From the lines of a CSV or TSV file to grids of text, with each row's line number."""
 
 import csv
-import io
 import tempfile
-import unicodedata
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-import charset_normalizer
 import duckdb
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from fairtwin.errors import DataError
+from fairtwin.tables import limits
 from fairtwin.tables.cells import TEXT
+from fairtwin.tables.decoding import TextFile
+from fairtwin.tables.formulas import unguarded
+from fairtwin.tables.grids import Grid
+from fairtwin.tables.headers import Header, choose_header, places_searched
+from fairtwin.tables.naming import require
+from fairtwin.tables.options import ReadOptions
 
-SEPARATORS = (",", "\t", ";", "|")
-
-# In order of preference: nearly any bytes are valid cp1252, and few are UTF-8 by accident.
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-_LINES_SEARCHED = 100
 _MOST_HEADER_LINES = 20
+_ADVICE = "If that is not the header, pass --header-row or --separator, or --names if the file has none."
 
 # With the default `nullstr`, duckdb accepts a row that is too long if it ends in empty cells.
 _PARSE = """
@@ -33,109 +35,75 @@ _PARSE = """
 """
 
 
-@dataclass(frozen=True)
-class Header:
-    names: Sequence[str]
-    separator: str
-    end: int  # how many lines come before the data
+def open_delimited(path: Path, expected: Sequence[str], options: ReadOptions) -> Grid:
+    file = TextFile(path, options.encoding)
+    header = choose_header(_top_rows(file, options), expected, options)
+    names = unguarded(pd.Series(header.names, dtype=TEXT)).tolist()
+    if not replace(header, names=names).holds(expected):
+        # Under a row that is not the header, any complaint about the other rows would mislead.
+        require(expected, names, _ADVICE)
+    return Grid(names, partial(_rows, file, header), header.separator)
 
 
-def folded(name: str) -> str:
-    """A column's name without the differences that do not count: case and padding."""
-    return " ".join(unicodedata.normalize("NFC", name).casefold().split())
-
-
-def decode_lines(content: bytes, encoding: str | None) -> list[str]:
-    """The lines of a text file, whatever ends them."""
-    text = _decode_as(content, encoding) if encoding else _decode(content)
-    if text is None or "\0" in text:
-        raise DataError(
-            "this is not text in UTF-8, UTF-16 or cp1252. Save the table as CSV, "
-            "or name its encoding, as in --encoding utf-16-le."
-        )
-    text = text.lstrip("\ufeff").removesuffix("\x1a")
-    if not text.strip():
-        raise DataError("the file is empty. It needs a header and at least one row.")
-    return text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
-
-
-def _decode(content: bytes) -> str | None:
-    # The threshold is for prose, and would reject a table full of punctuation.
-    matches = charset_normalizer.from_bytes(
-        content, cp_isolation=_ENCODINGS, threshold=float("inf"), preemptive_behaviour=False
-    )
-    return next((str(match) for name in _ENCODINGS for match in matches if name in match.could_be_from_charset), None)
-
-
-def _decode_as(content: bytes, encoding: str) -> str:
-    try:
-        return content.decode(encoding)
-    except LookupError:
-        raise DataError(f"--encoding {encoding!r} is not known. Try utf-8, utf-16 or cp1252.") from None
-    except UnicodeError as error:
-        raise DataError(f"this is not {encoding} text ({error}). Change --encoding, or leave it out.") from None
-
-
-def find_header(
-    lines: list[str], expected: Collection[str], separators: Sequence[str], header_row: int | None
-) -> Header:
-    """The row that holds most of the expected names, or else the first row with several cells."""
-    rows = _top_rows(lines, separators, header_row)
-    wanted = {folded(name) for name in expected}
-
-    def rank(row: Header) -> tuple[int, bool, int, int]:
-        filled = [folded(name) for name in row.names if name.strip()]
-        return len(wanted.intersection(filled)), len(filled) > 1, -row.end, len(row.names)
-
-    return max(rows, key=rank)
-
-
-def given_header(lines: list[str], names: Sequence[str], separators: Sequence[str], header_row: int | None) -> Header:
-    """A header of the user's `names`, which replace the row at `header_row` if there is one."""
-    rows = _top_rows(lines, separators, header_row)
-    first = max(rows, key=lambda row: (len(row.names) > 1, -row.end, len(row.names) == len(names), len(row.names)))
-    if len(first.names) != len(names):
-        raise DataError(
-            f"--names gives {len(names)} names, but line {first.end} has {len(first.names)} cells. "
-            "Give one name for each column, or pass --separator."
-        )
-    is_header = header_row is not None or list(map(folded, first.names)) == list(map(folded, names))
-    start = first.end - 1 - sum(cell.count("\n") for cell in first.names)
-    return replace(first, names=names, end=first.end if is_header else start)
-
-
-def _top_rows(lines: list[str], separators: Sequence[str], header_row: int | None) -> list[Header]:
+def _top_rows(file: TextFile, options: ReadOptions) -> list[Header]:
     """Every way to read one of the first lines as a header."""
-    starts = [header_row - 1] if header_row else range(min(len(lines), _LINES_SEARCHED))
+    places = places_searched(options)
+    lines = _lines_at(file, range(places.start, places.stop + _MOST_HEADER_LINES))
     rows = []
-    for start in starts:
-        # The csv module refuses a cell beyond its limit, and no header is that long.
-        piece = "\n".join(lines[start : start + _MOST_HEADER_LINES])[: csv.field_size_limit()]
-        for separator in separators:
-            reader = csv.reader(io.StringIO(piece), delimiter=separator, skipinitialspace=separator != " ")
-            rows.append(Header(next(reader, []), separator, start + reader.line_num))
-    rows = [row for row in rows if "".join(row.names).strip(" " + "".join(separators))]
-    if not rows:
-        where = f"line {header_row} is" if header_row else f"the first {_LINES_SEARCHED} lines are"
-        raise DataError(f"{where} empty. Pass --header-row with the line that holds the column names.")
-    return rows
+    for at, start in enumerate(places[: len(lines)]):
+        for separator in options.separators:
+            piece = lines[at : at + _MOST_HEADER_LINES]
+            reader = csv.reader(piece, delimiter=separator, skipinitialspace=separator != " ")
+            with suppress(csv.Error):  # It refuses a very long cell, which no header has.
+                names = [name.removesuffix("\n") for name in next(reader, [])]
+                rows.append(Header(names, start, start + reader.line_num, separator))
+    return [row for row in rows if "".join(row.names).strip(" " + "".join(options.separators))]
 
 
-def parse_rows(lines: list[str], header: Header) -> pd.DataFrame:
-    """The text of each row below the header, indexed by line. Blank rows are left out."""
-    body, width = lines[header.end :], len(header.names)
+def _lines_at(file: TextFile, places: range) -> list[str]:
+    found: list[str] = []
+    blank = True
+    for before, lines in file.blocks():
+        found += [line + "\n" for line in lines[max(places.start - before, 0) : places.stop - before]]
+        blank = blank and not any(map(str.strip, lines))
+        if before + len(lines) >= places.stop or sum(map(len, found)) > limits.LONGEST_ROW:
+            return found
+    if blank:
+        raise DataError("the file is empty. It needs a header and at least one row.")
+    return found
+
+
+def _rows(file: TextFile, header: Header, task: str) -> Iterator[pd.DataFrame]:
+    """The text of each row below the header, indexed by line."""
+    start, fault = header.end, ""
+    body: list[str] = []
+    for before, lines in file.blocks(task):
+        body += lines[max(header.end - before, 0) :]
+        if not body:
+            continue
+        grid, used, fault = _sound_rows(body, header)
+        grid.index = pd.Index(grid.index + start + 1, name="line")
+        yield pd.DataFrame({at: unguarded(column) for at, column in grid.items()})
+        # A block can end inside quotes, so a row is at fault only if the lines after it do not mend it.
+        start, body = start + used, body[used:]
+        if len(body) + sum(map(len, body)) > limits.LONGEST_ROW:
+            break
+    if body:
+        raise DataError(_describe(fault, start + 1, body[0], header))
+
+
+def _sound_rows(body: list[str], header: Header) -> tuple[pd.DataFrame, int, str]:
+    """The rows before the first fault, indexed by their place in `body`; the lines that they use; and the fault."""
     content = ("\n".join(body) + "\n").encode()
-    grid, rejects = _parse(content, header.separator, width)
+    grid, rejects = _parse(content, header.separator, len(header.names))
+    faults = dict(_places(rejects, content, body))
     skipped = {at for at, line in enumerate(body) if not line}
-    skipped |= _blank_rejects(content, rejects, body, header)
+    skipped |= {at for at in faults if not body[at].replace(header.separator, "").strip()}
     starts, end = _first_lines(grid, skipped)
     # duckdb reports nothing for a quote that is still open at the end of the file, and drops those lines.
-    for at in range(end, len(body)):
-        if at not in skipped:
-            raise DataError(_describe("QUOTE", header.end + at + 1, body[at], header))
-    grid.index = pd.Index(starts + header.end + 1, name="line")
-    filled = np.any([grid[column].str.strip().ne("").to_numpy(bool) for column in grid], axis=0)
-    return grid[filled]
+    dropped = next((at for at in range(end, len(body)) if at not in skipped), len(body))
+    used = min([dropped, *(faults.keys() - skipped)])
+    return grid.set_axis(starts)[starts < used], used, faults.get(used, "QUOTE")
 
 
 def _parse(content: bytes, separator: str, width: int) -> tuple[pd.DataFrame, list[tuple[int, str]]]:
@@ -155,19 +123,14 @@ def _parse(content: bytes, separator: str, width: int) -> tuple[pd.DataFrame, li
         return grid, rejects.fetchall()
 
 
-def _blank_rejects(content: bytes, rejects: list[tuple[int, str]], body: list[str], header: Header) -> set[int]:
-    """The rejected lines that hold nothing. Any other is an error."""
+def _places(rejects: list[tuple[int, str]], content: bytes, body: list[str]) -> Iterator[tuple[int, str]]:
+    """Each reject under its place in `body`. duckdb's own line numbers miss the line breaks inside quoted cells."""
     breaks = np.flatnonzero(np.frombuffer(content, np.uint8) == ord("\n"))
-    blank = set()
     for position, fault in rejects:
-        # duckdb's own line numbers miss the line breaks inside quoted cells.
-        at = int(np.searchsorted(breaks, position - 1))
+        at = min(int(np.searchsorted(breaks, position - 1)), len(body) - 1)
         while at < len(body) - 1 and not body[at]:
             at += 1
-        if body[at].replace(header.separator, "").strip():
-            raise DataError(_describe(fault, header.end + at + 1, body[at], header))
-        blank.add(at)
-    return blank
+        yield at, fault
 
 
 def _describe(fault: str, number: int, line: str, header: Header) -> str:

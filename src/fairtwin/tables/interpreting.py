@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from fairtwin.arrays import Integers
 from fairtwin.errors import DataError
 from fairtwin.tables.cells import NUMBER, TEXT, as_text, holds_text, on_rows, present, printed
 from fairtwin.tables.deciding import Spelling, decide, marks_proved
@@ -52,6 +53,9 @@ class FileTable:
 
     cells: pd.DataFrame
     table: pd.DataFrame
+
+    def take(self, places: Integers) -> "FileTable":
+        return FileTable(self.cells.take(places), self.table.take(places))
 
 
 @dataclass(frozen=True)

@@ -1,22 +1,29 @@
-"""Writing a table to a CSV, TSV or Parquet file, and checking the destination beforehand."""
+"""Writing a table to a file, whole or in batches, and checking the destination beforehand."""
 
 import os
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager
+from functools import partial
 from pathlib import Path
-from typing import IO
+from typing import IO, TypeAlias
 
 import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from fairtwin.atomic import replacing
 from fairtwin.errors import DataError
-from fairtwin.tables.cells import NUMBER, TEXT
+from fairtwin.tables.json_lines import JSON_SUFFIXES
+from fairtwin.tables.parquet import PARQUET_SUFFIXES
+from fairtwin.tables.writers import SheetError, Write, json_writer, parquet_writer, sheet_writer, text_writer
 
-PARQUET_SUFFIXES = (".parquet", ".pq")
-SEPARATOR_BY_SUFFIX = {".csv": ",", ".tsv": "\t", ".txt": ",", ".data": ","}
-
-# Text that already has apostrophes before the sign gains one more, so that reading can always take one off.
-_FORMULA = r"'*\s*[=+@-]"
+Batches: TypeAlias = pd.DataFrame | Iterable[pd.DataFrame]
+_WRITERS: dict[str, Callable[[IO[bytes]], AbstractContextManager[Write]]] = {
+    **dict.fromkeys((".csv", ".txt", ".data"), text_writer),
+    ".tsv": partial(text_writer, separator="\t"),
+    ".xlsx": sheet_writer,
+    **dict.fromkeys(JSON_SUFFIXES, json_writer),
+    **dict.fromkeys(PARQUET_SUFFIXES, parquet_writer),
+}
 
 
 def check_output(path: str | os.PathLike[str], *inputs: str | os.PathLike[str] | None) -> None:
@@ -26,62 +33,51 @@ def check_output(path: str | os.PathLike[str], *inputs: str | os.PathLike[str] |
         raise DataError(f"Cannot write {path}: the folder {target.parent} does not exist. Create it first.")
     if not os.access(target.parent, os.W_OK):
         raise DataError(f"Cannot write {path}: the folder {target.parent} is read-only. Choose another.")
+    for source in inputs:
+        if source is not None and Path(source).is_dir() and target.is_relative_to(Path(source).resolve()):
+            raise DataError(f"Cannot write {path}: it is inside the input folder {source}. Choose another place.")
     if not target.exists():
         return
     if not target.is_file():
         raise DataError(f"Cannot write {path}: it is not an ordinary file. Name a file to write.")
     for source in inputs:
-        if source is not None and Path(source).exists() and target.samefile(source):
+        if source is not None and any(map(target.samefile, _files(Path(source)))):
             raise DataError(f"Cannot write {path}: it would replace the input {source}. Choose another name.")
 
 
 def check_table_output(path: str | os.PathLike[str], *inputs: str | os.PathLike[str] | None) -> None:
     """`check_output`, for a path whose extension must also name a format that `write_table` has."""
     check_output(path, *inputs)
-    if Path(path).suffix.lower() not in (*SEPARATOR_BY_SUFFIX, *PARQUET_SUFFIXES):
-        raise DataError(f"Cannot write a table to {path}. End the name with .csv, .tsv or .parquet.")
+    if Path(path).suffix.lower() not in _WRITERS:
+        raise DataError(f"Cannot write a table to {path}. End the name with .csv, .tsv, .xlsx, .jsonl or .parquet.")
 
 
-def write_table(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
-    """Write `frame` without its index, in the format that the extension names: all of it or nothing."""
+def write_table(table: Batches, path: str | os.PathLike[str]) -> int:
+    """Write a frame, or batches with the same columns, in the format that the extension names: all or nothing.
+
+    The index is left out. Returns the number of rows.
+    """
     check_table_output(path)
-    suffix = Path(path).suffix.lower()
     try:
         with replacing(path) as scratch, scratch.open("wb") as file:
-            if suffix in PARQUET_SUFFIXES:
-                # pandas cannot read its own description of some Arrow dtypes, such as lists.
-                pq.write_table(pa.Table.from_pandas(frame, preserve_index=False).replace_schema_metadata(), file)
-            else:
-                write_text(frame, file, SEPARATOR_BY_SUFFIX[suffix])
+            return write_batches(table, _WRITERS[Path(path).suffix.lower()](file))
     except OSError as error:
         raise DataError(f"Cannot write {path}: {error.strerror or error}. Choose another place.") from error
     except pa.ArrowException as error:
         raise DataError(f"Cannot write {path}: {error}. Give each column one type, or write a .csv file.") from error
+    except SheetError as error:
+        raise DataError(f"Cannot write {path}: {error}") from None
 
 
-def write_text(frame: pd.DataFrame, file: IO[bytes], separator: str = ",") -> None:
-    _for_spreadsheets(frame).to_csv(file, mode="wb", sep=separator, index=False, lineterminator="\n")
+def write_batches(table: Batches, writer: AbstractContextManager[Write]) -> int:
+    rows = 0
+    with writer as write:
+        for frame in [table] if isinstance(table, pd.DataFrame) else table:
+            write(frame)
+            rows += len(frame)
+    return rows
 
 
-def guarded(text: pd.Series) -> pd.Series:
-    """Put an apostrophe before text that a spreadsheet would run as a formula."""
-    risky = text.str.match(_FORMULA, na=False) & ~text.str.fullmatch(rf"\s*{NUMBER}\s*", na=False)
-    return text.mask(risky, "'" + text)
-
-
-def unguarded(text: pd.Series) -> pd.Series:
-    """Undo `guarded`."""
-    if not text.str.startswith("'").any():
-        return text
-    return text.str.replace(f"^'({_FORMULA})", r"\1", regex=True)
-
-
-def _for_spreadsheets(frame: pd.DataFrame) -> pd.DataFrame:
-    safe = frame.copy(deep=False)
-    for position, (_, column) in enumerate(frame.items()):
-        if column.dtype.kind not in "biufmM":
-            text = column.astype(object).map(str, na_action="ignore").astype(TEXT)
-            # The csv module can leave a lone carriage return unquoted, which splits the row.
-            text = text.str.replace(r"\r\n?", "\n", regex=True)
-            safe.isetitem(position, guarded(text).array)
-    return safe.set_axis(guarded(pd.Series(map(str, frame.columns), dtype=TEXT)).tolist(), axis="columns")
+def _files(source: Path) -> Iterator[Path]:
+    """A folder's files count too, since one may be a link to a file outside it."""
+    return filter(Path.exists, source.rglob("*") if source.is_dir() else [source])

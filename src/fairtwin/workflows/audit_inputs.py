@@ -11,7 +11,7 @@ from fairtwin.errors import DataError, listing, notify
 from fairtwin.estimators.predictors import FairPredictor
 from fairtwin.methods.fitted import names_read
 from fairtwin.tables.cells import holds_text
-from fairtwin.tables.delimited import folded
+from fairtwin.tables.naming import folded
 from fairtwin.tables.reading import FileTable, ReadOptions, read_table
 from fairtwin.workflows.inputs import model_types, stated_texts
 

@@ -6,7 +6,7 @@ from fairtwin.assumptions import Assumptions
 from fairtwin.assumptions.forms import Kind
 from fairtwin.tables.columns import Level
 from fairtwin.tables.interpreting import Expected
-from fairtwin.tables.reading import FileTable, ReadOptions, read_table
+from fairtwin.tables.reading import FileTable, ReadOptions, TableFile, read_table
 from fairtwin.tables.schema import Schema
 
 
@@ -15,11 +15,13 @@ def read_training(path: Path, stated: Assumptions, options: ReadOptions) -> File
     return read_table(path, expected=stated.columns, texts=stated_texts(stated), options=options)
 
 
-def read_for_model(path: Path, schema: Schema, options: ReadOptions) -> FileTable:
-    """A table to score, with the model's columns typed as in training and the others left alone."""
-    numbers, texts = model_types(schema)
-    expected = [column.name for column in schema]
-    return read_table(path, expected=expected, numbers=numbers, texts=texts, only_expected=True, options=options)
+def open_for_twins(path: Path, stated: Assumptions, options: ReadOptions) -> TableFile:
+    """As `read_training`, in batches, and with a cell that does not fit left to its own row."""
+    return TableFile(path, Expected(stated.columns, texts=stated_texts(stated), keep_strays=True), options)
+
+
+def open_for_model(path: Path, schema: Schema, options: ReadOptions) -> TableFile:
+    return TableFile(path, expected_by_model(schema), options)
 
 
 def expected_by_model(schema: Schema) -> Expected:

@@ -1,6 +1,7 @@
 """Scoring a file with a saved model."""
 
-from collections.abc import Sequence
+import warnings
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TypeVar
 
@@ -8,15 +9,18 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from fairtwin.errors import ModelFileError
+from fairtwin.errors import DataError, ModelFileError, Notice
 from fairtwin.estimators.predictors import FairClassifier, FairRegressor
 from fairtwin.storage import load
 from fairtwin.tables.interpreting import FileTable, Interpretation, interpret, with_reason
 from fairtwin.tables.naming import column_names
 from fairtwin.tables.options import NO_OPTIONS, ReadOptions
 from fairtwin.tables.parquet import arrow_cells
+from fairtwin.tables.reading import TableFile
+from fairtwin.tables.sampling import first_of_each
 from fairtwin.workflows.inputs import expected_by_model
 from fairtwin.workflows.outputs import check_unused
+from fairtwin.workflows.streaming import Tally, without_progress
 
 Predictor = FairClassifier | FairRegressor
 Batch = TypeVar("Batch", pa.RecordBatch, pa.Table)
@@ -43,13 +47,35 @@ def score_batch(
     date order, unless `options` states them or `interpretation` is that of the whole file.
     """
     expected = expected_by_model(model.scoring_schema)
-    cells = arrow_cells(batch, pd.RangeIndex(1, len(batch) + 1, name="row"))
-    cells.columns = column_names(batch.schema.names, expected)
     added = added_fields(model, prefix)
+    cells = arrow_cells(batch, pd.RangeIndex(1, len(batch) + 1, name="row"))
+    try:
+        cells.columns = column_names(batch.schema.names, expected)
+        interpretation = interpretation or interpret([cells], expected, options)
+    except DataError as error:
+        raise DataError(f"Cannot score the table: {error}") from None
     check_unused([field.name for field in added], cells)
-    source, reasons = (interpretation or interpret([cells], expected, options)).apply(cells)
-    columns = [*batch.columns, *_added_columns(model, source, reasons)]
+    source, reasons = interpretation.apply(cells)
+    columns = [*batch.columns, *_added_columns(model, source, _with_unseen_groups(model, source, reasons))]
     return type(batch).from_arrays(columns, schema=pa.schema([*batch.schema, *added]))
+
+
+def score_file(model: Predictor, file: TableFile, tally: Tally, prefix: str = "") -> Iterator[pd.DataFrame]:
+    """Every cell of the file as it was, then the `added_fields`, in batches."""
+    names, schema = [field.name for field in added_fields(model, prefix)], model.scoring_schema
+    check_unused(names, pd.DataFrame(columns=file.names))
+    examples = None
+    for source, reasons in file.batches("Scoring"):
+        reasons = _with_unseen_groups(model, source, reasons)
+        tally.add(reasons)
+        with without_progress(), warnings.catch_warnings(action="ignore", category=Notice):
+            added = pa.table(_added_columns(model, source, reasons), names=names)
+        examples = pd.concat([examples, _usable(model, source, reasons)])
+        examples = examples[first_of_each(examples, schema.protected)]
+        yield pd.concat([source.cells, arrow_cells(added, source.cells.index)], axis="columns")
+    # One row of each level brings the model's notices once for the file, and not once for each batch.
+    with without_progress():
+        model.predict(examples)
 
 
 def added_fields(model: Predictor, prefix: str = "") -> list[pa.Field]:
@@ -62,38 +88,29 @@ def added_fields(model: Predictor, prefix: str = "") -> list[pa.Field]:
     return [pa.field(prefix + name, kind) for name, kind in (types | {"reason": pa.string()}).items()]
 
 
-def _added_columns(model: Predictor, source: FileTable, reasons: pd.Series) -> list[pa.Array]:
-    schema = model.scoring_schema
-    for name in schema.protected:
-        if (unseen := schema[name].encode(source.table[name])[1]).any():
-            reasons = with_reason(reasons, source.cells[name][unseen], "not a group that training saw")
-    usable = reasons.isna().to_numpy()
-    values = _added_values(model, source.table.loc[usable, [column.name for column in schema]])
-    places = pa.array(np.cumsum(usable) - 1, mask=~usable)
-    columns = [
-        pa.array(v, field.type).take(places) for v, field in zip(values, added_fields(model), strict=False)
-    ]
-    return [*columns, pa.array(reasons.to_numpy(object, na_value=None), pa.string())]
-
-
-def with_scores(model: Predictor, source: FileTable, prefix: str = "") -> pd.DataFrame:
-    """Every cell of the file as it was, then `score`, any score for each class, and a classifier's `decision`."""
-    names = [prefix + name for name in _added_names(model)]
-    check_unused(names, source.cells)
-    added = dict(zip(names, _added_values(model, source.table), strict=True))
-    return pd.concat([source.cells, pd.DataFrame(added, index=source.cells.index)], axis="columns")
-
-
 def scored_class(model: FairClassifier) -> int:
     """The place in `classes_` of the label whose probability is `score`."""
     return 1 if len(model.classes_) == 2 else model.classes_.tolist().index(model.favourable_)
 
 
-def _added_names(model: FairClassifier | FairRegressor) -> list[str]:
-    if not isinstance(model, FairClassifier):
-        return ["score"]
-    each = [f"score_{label}" for label in model.classes_] if len(model.classes_) > 2 else []
-    return ["score", *each, "decision"]
+def _with_unseen_groups(model: Predictor, source: FileTable, reasons: pd.Series) -> pd.Series:
+    schema = model.scoring_schema
+    for name in schema.protected:
+        if (unseen := schema[name].encode(source.table[name])[1]).any():
+            reasons = with_reason(reasons, source.cells[name][unseen], "not a group that training saw")
+    return reasons
+
+
+def _usable(model: Predictor, source: FileTable, reasons: pd.Series) -> pd.DataFrame:
+    return source.table.loc[reasons.isna(), [column.name for column in model.scoring_schema]]
+
+
+def _added_columns(model: Predictor, source: FileTable, reasons: pd.Series) -> list[pa.Array]:
+    values, usable = _added_values(model, _usable(model, source, reasons)), reasons.isna().to_numpy()
+    places = pa.array(np.cumsum(usable) - 1, mask=~usable)
+    *fields, _ = added_fields(model)
+    columns = [pa.array(each, field.type).take(places) for each, field in zip(values, fields, strict=True)]
+    return [*columns, pa.array(reasons.to_numpy(object, na_value=None), pa.string())]
 
 
 def _added_values(model: Predictor, table: pd.DataFrame) -> list[np.ndarray]:
