@@ -1,27 +1,34 @@
-"""The docs' Python examples run, a page at a time, and their links lead somewhere."""
+"""The docs' examples run, a page at a time, and their links lead somewhere."""
 
 import os
 import re
+import shlex
 from pathlib import Path
 
 import pytest
+
+from fairtwin.cli import main
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def examples(page):
-    blocks = re.findall(r"```python\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
-    return [block for block in blocks if "FAIRTWIN_DATA" in os.environ or "load_" not in block]
+    """A page's `python` and `console` blocks, in order. `py` and `sh` mark those that need more than the page."""
+    blocks = re.findall(r"```(python|console)\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
+    return [(kind, block) for kind, block in blocks if "FAIRTWIN_DATA" in os.environ or "load_" not in block]
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.name)
 def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {}
-    for block in examples(page):
-        exec(compile(block, page.name, "exec"), names)
-    assert len(names) > 1
+    for kind, block in examples(page):
+        if kind == "python":
+            exec(compile(block, page.name, "exec"), names)
+        for line in block.splitlines() if kind == "console" else ():
+            assert main(shlex.split(line)[1:]) == 0, line
+    assert len(names) > 1 or list(tmp_path.iterdir())
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

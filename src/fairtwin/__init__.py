@@ -24,9 +24,11 @@ if TYPE_CHECKING:
     from fairtwin.storage import save as save
     from fairtwin.workflows.audit import audit as audit
     from fairtwin.workflows.audit_result import AuditResult as AuditResult
-    from fairtwin.workflows.graphs import write_graph as write_graph
     from fairtwin.workflows.compare import compare as compare
     from fairtwin.workflows.compare_result import Comparison as Comparison
+    from fairtwin.workflows.graphs import write_graph as write_graph
+    from fairtwin.workflows.partitioned import score_parquet as score_parquet
+    from fairtwin.workflows.scoring import score_batch as score_batch
 
 __version__ = "0.1.0"
 
@@ -55,6 +57,8 @@ _HOMES = {
     "write_graph": "workflows.graphs",
     "load": "storage",
     "save": "storage",
+    "score_batch": "workflows.scoring",
+    "score_parquet": "workflows.partitioned",
 }
 __all__ = list(_HOMES)
 
