@@ -20,6 +20,7 @@ def draw(vae: str, path: Path) -> None:
     for axes, method in zip(figure.subplots(2, 3, sharex=True, sharey=True).flat, ORDER, strict=True):
         for values, line in zip(predictions[method], LINES, strict=True):
             axes.plot(grid, gaussian_kde(values)(grid), **line)
+        axes.locator_params(axis="x", nbins=4, prune="both")
         axes.set_title(method, fontsize=10)
         axes.spines[["top", "right"]].set_visible(False)
     figure.legend(*axes.get_legend_handles_labels(), loc="outside upper center", ncols=2, frameon=False)

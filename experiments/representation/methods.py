@@ -18,14 +18,14 @@ BASELINES, ON_CODE = ("UF", "CA", "ICA", "CR"), ("CE", "Proposed")
 
 @dataclass(frozen=True, eq=False)
 class People:
-    held: np.ndarray
-    moving: np.ndarray
+    unaffected: np.ndarray
+    affected: np.ndarray
     group: np.ndarray
     target: np.ndarray
 
     @property
     def features(self) -> np.ndarray:
-        return np.column_stack([self.held, self.moving, self.group])
+        return np.column_stack([self.unaffected, self.affected, self.group])
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,8 +38,8 @@ class Views:
     code: np.ndarray
 
     def from_decoded(self) -> "Views":
-        """With the observed values of the moving columns replaced by their reconstruction."""
-        return replace(self, observed=replace(self.observed, moving=self.decoded.moving))
+        """With the observed values of the affected columns replaced by their reconstruction."""
+        return replace(self, observed=replace(self.observed, affected=self.decoded.affected))
 
     def inputs(self, method: str) -> tuple[np.ndarray, np.ndarray]:
         """What a method's predictor reads of the people, and of their twins."""
@@ -48,8 +48,8 @@ class Views:
         return self._representation(method), self.from_decoded()._representation(method)
 
     def _representation(self, method: str) -> np.ndarray:
-        means = [(self.observed.moving + self.twin.moving) / 2] if method == "Proposed" else []
-        return np.column_stack([self.code, self.observed.held, *means])
+        means = [(self.observed.affected + self.twin.affected) / 2] if method == "Proposed" else []
+        return np.column_stack([self.code, self.observed.unaffected, *means])
 
 
 def linear_learner(binary: bool) -> LinearRegression | LogisticRegression:

@@ -34,8 +34,8 @@ class Fitted:
         model, parts = fairtwin.load(vae_file(data, vae, labelled, split)), split_of(data, split)
         source = model.engine_.under(replace(model.engine_.structure, allowed=(held,) if held else ()))
         values = model.schema_.encode(parts.train).values
-        moving = [name for name in source.structure.moving if name != parts.target]
-        names = {"held": [*source.structure.unaffected, *source.structure.allowed], "moving": moving}
+        # A held column stays among the affected ones, as in the released code, so CE never reads it.
+        names = {role: source.layout.blocks[role] for role in ("unaffected", "affected")}
         features = {role: Features.of([model.schema_[name] for name in each], values) for role, each in names.items()}
         return cls(source, model.schema_, parts.target, held, features)
 
@@ -53,8 +53,8 @@ class Fitted:
         return own, twin.replace({self.held: rows[self.held]} if self.held else {}), noise[CODE][:, 0]
 
     def people(self, rows: Rows) -> People:
-        held, moving = (self.features[role](rows)[:, 0] for role in ("held", "moving"))
-        return People(held, moving, rows["sex"].ravel(), rows[self.target].ravel())
+        unaffected, affected = (features(rows)[:, 0] for features in self.features.values())
+        return People(unaffected, affected, rows["sex"].ravel(), rows[self.target].ravel())
 
     def views(self, rows: Rows, seed: int) -> Views:
         own, twin, code = self.decoded(rows, seed)
