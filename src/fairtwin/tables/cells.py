@@ -84,7 +84,7 @@ def on_rows(numbers: pd.Series, index: pd.Index) -> pd.Series:
     return (numbers.astype("Int64") if has_gaps and numbers.dtype.kind == "i" else numbers).reindex(index)
 
 
-def shapes(values: pd.Series) -> tuple[Integers, pd.Series]:
+def shapes(values: pd.Series) -> tuple[Integers, pa.Array]:
     """Each value's place among the distinct shapes, in which every digit but a leading zero is 1.
 
     The patterns here see only a value's shape, and a million numbers have a few dozen shapes.
@@ -99,7 +99,7 @@ def shapes(values: pd.Series) -> tuple[Integers, pd.Series]:
     shaped = pa.py_buffer(np.where(digit & (inner | (text != ord("0"))), np.uint8(ord("1")), text))
     coded = pa.Array.from_buffers(array.type, len(array), [None, offsets, shaped], offset=array.offset)
     coded = coded.dictionary_encode()
-    return coded.indices.to_numpy(), pd.Series(pd.array(coded.dictionary, TEXT))
+    return coded.indices.to_numpy(), coded.dictionary
 
 
 def matches(values: pd.Series, pattern: str) -> Flags:
@@ -107,7 +107,8 @@ def matches(values: pd.Series, pattern: str) -> Flags:
     if values.empty:
         return np.zeros(0, dtype=bool)
     codes, distinct = shapes(values)
-    return distinct.str.fullmatch(f"(?:{pattern})").to_numpy(bool)[codes]
+    # pandas would first parse the pattern in Python, which for these takes longer than matching.
+    return pc.match_substring_regex(distinct, f"^(?:{pattern})$").to_numpy(zero_copy_only=False)[codes]
 
 
 def read_dates(values: pd.Series, order: str) -> pd.Series:
