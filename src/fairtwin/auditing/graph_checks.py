@@ -21,6 +21,8 @@ def missing_edges(study: Study, stated: Assumptions, noise: dict[str, Floats], i
     """A graph implies that a column's noise is independent of every column that is not its descendant."""
     question, structure = "Do the data agree with the graph?", study.structure
     pairs = [(other, name) for name in noise if name in structure.parents for other in _unlinked(study, name)]
+    if noise and not set(noise) & set(structure.parents):
+        return check("graph", question, NOT_APPLICABLE, "This causal model has no noise for each column to test.")
     if not pairs or (stated.graph is None and not stated.forbidden):
         return check("graph", question, NOT_APPLICABLE, "No edge into an affected column is ruled out.")
     bands = {other: _bands(study, other)[index] for other in {other for other, _ in pairs}}
