@@ -1,0 +1,1 @@
+"""The Adult results of "Path-Specific Causal Fair Prediction via Auxiliary Graph Structure Learning"."""
