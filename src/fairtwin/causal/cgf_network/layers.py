@@ -14,6 +14,7 @@ from fairtwin.causal.cgf_network.coding import CLASS, FLAG, NUMBER, Wanted
 
 Array = Any  # NumPy's or JAX's
 WIDTH = 32
+SPREAD = 0.5  # of the first layer's initial weights
 
 
 class Weights(NamedTuple):
@@ -43,10 +44,10 @@ class Wiring(NamedTuple):
         return cls(*(part.astype(np.float32) for part in (columns, nodes, columns @ edges, kinds)))
 
 
-def initial_weights(wiring: Wiring, wanted: Array, rng: np.random.Generator) -> Weights:
+def initial_weights(wiring: Wiring, wanted: Array, rng: np.random.Generator, spread: float = SPREAD) -> Weights:
     """A network that gives everyone the average. Weights on inputs that a node may not read start, and stay, at 0."""
     (inputs, nodes), outputs = wiring.reads.shape, len(wiring.nodes)
-    first = rng.normal(0, 0.5, (inputs, nodes, WIDTH)) * wiring.reads[..., None]
+    first = rng.normal(0, spread, (inputs, nodes, WIDTH)) * wiring.reads[..., None]
     first /= np.sqrt(np.maximum((wiring.columns.T @ wiring.reads > 0).sum(axis=0), 1))[:, None]
     share = np.nanmean(wanted, axis=0).clip(1e-4, 1 - 1e-4)
     weights = Weights(

@@ -8,7 +8,7 @@ import numpy as np
 
 from fairtwin.arrays import Flags, Floats, Integers
 from fairtwin.causal.cgf_network.coding import Reader, Wanted
-from fairtwin.causal.cgf_network.layers import Array, Weights, Wiring, initial_weights, misfit, outputs
+from fairtwin.causal.cgf_network.layers import SPREAD, Array, Weights, Wiring, initial_weights, misfit, outputs
 from fairtwin.errors import FairtwinError
 from fairtwin.regression.axes import Rows
 from fairtwin.running import progress
@@ -48,9 +48,9 @@ class Problem:
 class Optimiser:
     """Adam on the rows in `index`."""
 
-    def __init__(self, problem: Problem, index: Integers, rng: np.random.Generator) -> None:
+    def __init__(self, problem: Problem, index: Integers, rng: np.random.Generator, spread: float = SPREAD) -> None:
         self.problem, self.index, self.rng, self.steps = problem, index, rng, _steps()
-        self.initial = initial_weights(problem.wiring, problem.wanted, rng)
+        self.initial = initial_weights(problem.wiring, problem.wanted, rng, spread)
         self.state, self.queue = self.steps.start(self.initial), index[:0]
 
     def round(self, rate: float, decay: float, prices: Array | None = None) -> Weights:
