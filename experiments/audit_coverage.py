@@ -1,6 +1,6 @@
 """How often the audit's 95% intervals hold the known value, on linear worlds.
 
-    python experiments/audit_coverage.py [REPEATS]
+python experiments/audit_coverage.py [REPEATS]
 """
 
 import sys
