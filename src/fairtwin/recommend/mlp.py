@@ -19,7 +19,7 @@ DECAY = 0.03
 
 def train(found: Interactions, basis: Floats, settings: Settings, rng: np.random.Generator) -> Scorer:
     users, width, basis = len(found.user_ids), settings.dimensions, basis.astype(np.float32)
-    fitted = {
+    fitted: Weights = {
         "users": normal(rng, users, width),
         "z_y": normal(rng, len(basis), width),
         "z_s": basis,
