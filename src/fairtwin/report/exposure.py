@@ -9,14 +9,14 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from fairtwin.recommend import Quality
+from fairtwin.report.learned_graph import NAVY, RED, STYLE
 
-NAVY, RED, GRID = "#1f3a5a", "#b8391f", "#e3e8ed"
-_STYLE = {"svg.fonttype": "none", "svg.hashsalt": "fairtwin", "font.size": 9}
+GRID = "#e3e8ed"
 
 
 def draw_exposure(curve: Mapping[float, Quality], chosen: float, k: int, favoured: str, form: str) -> bytes:
     """An "svg", "png" or "pdf" image, with a point for each setting of the dial."""
-    with rc_context(_STYLE):
+    with rc_context(STYLE):
         figure = Figure(figsize=(9, 3.8), layout="constrained")
         figure.suptitle("Accuracy against exposure, at each influence (the chosen one is red). Left is more even.")
         rate, gini = figure.subplots(1, 2, sharey=True)

@@ -4,6 +4,7 @@ import io
 import warnings
 from collections.abc import Collection
 from itertools import pairwise
+from typing import Any
 
 import networkx as nx
 import numpy as np
@@ -20,7 +21,7 @@ from fairtwin.report.wording import visible
 LAYER, BOX = 0.85, 0.3  # inches
 LONGEST_NAME, MOST_LABELLED, MOST_PIXELS = 28, 45, 6000
 NAVY, RED, GREY, PALE = "#1f3a5a", "#b8391f", "#6b7886", "#f1f4f7"
-_STYLE = {"svg.fonttype": "none", "svg.hashsalt": "fairtwin", "text.parse_math": False, "font.size": 9}
+STYLE: Any = {"svg.fonttype": "none", "svg.hashsalt": "fairtwin", "text.parse_math": False, "font.size": 9}
 
 
 def draw_learned_graph(graph: nx.DiGraph, protected: Collection[str], target: str | None, form: str) -> bytes:
@@ -31,7 +32,7 @@ def draw_learned_graph(graph: nx.DiGraph, protected: Collection[str], target: st
     sides = [x + side * widths[node] / 2 for node, (x, _) in centres.items() for side in (-1, 1)]
     sides += [x for route in routes.values() for x, _ in route]
     width, depth = max(np.ptp(sides) + 0.5, 5.6), max(layer for _, layer in centres.values()) * LAYER
-    with rc_context(_STYLE), warnings.catch_warnings():
+    with rc_context(STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")  # in SVG, the reader's own fonts draw the names
         figure = Figure(figsize=(width, depth + 1.3))
         middle = (min(sides) + max(sides)) / 2
@@ -72,10 +73,12 @@ def _draw_edge(axes: Axes, route: list[Point], details: dict, *, labelled: bool)
     for (x0, y0), (x1, y1) in pairwise([*stops, (route[-1][0], route[-1][1] - 0.09), route[-1]]):
         points += [(x0, (y0 + y1) / 2), (x1, (y0 + y1) / 2), (x1, y1)]
     stability, colour = details.get("stability"), RED if details.get("unfair") else GREY
-    style = {"color": colour, "linewidth": 0.6 + (1 if stability is None else stability), "fill": False}
+    weight = 0.6 + (1 if stability is None else stability)
     dashes = "-" if details.get("settled", True) else (0, (3, 2))
     path = Path(points, [Path.MOVETO, *[Path.CURVE4] * (len(points) - 1)])
-    axes.add_patch(FancyArrowPatch(path=path, arrowstyle="-", linestyle=dashes, **style))
+    axes.add_patch(
+        FancyArrowPatch(path=path, arrowstyle="-", linestyle=dashes, color=colour, linewidth=weight, fill=False)
+    )
     axes.plot(route[-1][0], route[-1][1] - 0.04, marker="v", markersize=5, color=colour, markeredgewidth=0)
     if labelled and stability is not None and stability < 0.995:
         backing = {"facecolor": "white", "edgecolor": "none", "pad": 0.5}

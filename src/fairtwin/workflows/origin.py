@@ -1,6 +1,7 @@
 """Where a report came from."""
 
 import hashlib
+import os
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -10,10 +11,18 @@ REPORT_MARKS = (b"content=\"default-src 'none';", b"<title>Audit of ", b"fairtwi
 def file_hashes(files: Iterable[Path]) -> dict[str, str]:
     """The SHA-256 of each file, by its name, or by its path where two share a name."""
     hashes: dict[str, str] = {}
-    for path in filter(Path.is_file, dict.fromkeys(files)):
-        with path.open("rb") as file:
-            hashes[str(path) if path.name in hashes else path.name] = hashlib.file_digest(file, "sha256").hexdigest()
+    for path in filter(Path.exists, dict.fromkeys(files)):
+        hashes[str(path) if path.name in hashes else path.name] = _digest(path)
     return hashes
+
+
+def _digest(path: Path) -> str:
+    """A folder's is that of its entries' names and digests."""
+    if path.is_dir():
+        entries = "".join(f"{entry.name} {_digest(entry)}\n" for entry in sorted(path.iterdir()))
+        return hashlib.sha256(os.fsencode(entries)).hexdigest()
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def is_report(path: Path) -> bool:
