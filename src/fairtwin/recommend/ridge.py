@@ -12,7 +12,7 @@ from scipy import sparse
 
 from fairtwin.arrays import Floats, Integers
 
-BLOCK_CELLS = 8192  # a block's vectors stay in the processor's cache
+BLOCK_CELLS = 3072  # a block's vectors stay in the processor's cache
 MOST_PADDING = 1.3
 
 
@@ -56,7 +56,8 @@ def improve(start: Floats, fixed: Floats, blocks: list[Block], ridge: Floats, st
     for block in blocks:
         diagonal = spectrum + ridge[block.rows, None].astype(np.float32)
         guide = diagonal + block.extra.sum(axis=1, keepdims=True) * spectrum / len(fixed)
-        solution[block.rows] = _descend(solution[block.rows], fixed[block.columns], block, diagonal, guide, steps)
+        vectors = fixed.take(block.columns, axis=0)
+        solution[block.rows] = _descend(solution[block.rows], vectors, block, diagonal, guide, steps)
     return solution @ basis.T
 
 
