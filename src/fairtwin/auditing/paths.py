@@ -28,7 +28,7 @@ def split_gaps(background: Background) -> tuple[list[dict[str, Any]], list[dict[
     edges = sorted(name for name, parents in structure.parents.items() if set(parents) & set(structure.protected))
     players, among = len(edges) + 1, study.members != study.reference
     cost = 2**players if players <= MOST_EXACT else players + 1
-    rounds = int(np.clip(study.affordable(200_000, cost * int(among.sum())), 1, 4))
+    rounds = int(np.clip(study.affordable(60_000, cost * int(among.sum())), 1, 4))
     rounds = rounds if players > MOST_EXACT or study.folds[0].released.uniforms else 1
     sample, work = study.sample(among, study.affordable(700_000, cost * rounds)), partial(_parts, study, edges, rounds)
     measured = study.measure(work, sample, cost * rounds, "Splitting the gap", probing=300_000)

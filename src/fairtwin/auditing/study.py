@@ -132,9 +132,9 @@ class Study:
         """`work` on a sample, and on a few of its rows under each redraw, within `probing` scorings."""
         values, among = self.run(work, sample, cost, task), np.isin(self.members, sample.group)
         signs = (1.0, -1.0) if mirrored else (1.0,)
-        probes = self.sample(
-            among, min(self.affordable(probing, cost * REDRAWS * len(signs)), MOST_PROBED), LEAST_PROBED
-        )
+        # The fewer the rows, the more the causal model's error stands out from the probes' own noise.
+        most = min(self.affordable(probing, cost * REDRAWS * len(signs)), len(sample.index) // 6 + 40, MOST_PROBED)
+        probes = self.sample(among, most, LEAST_PROBED)
         base, moved = self.run(work, probes, cost, ""), []
         for draw in range(REDRAWS):
             moved.append([self.run(work, probes, cost, "", self.redrawn(draw, sign)) - base for sign in signs])
