@@ -1,3 +1,6 @@
+import json
+from pathlib import Path
+
 import pytest
 from test_structure import GRAPH, paths
 
@@ -36,6 +39,14 @@ def test_fit_learns_a_graph_of_its_own_with_cgf(table):
 def test_divert_reaches_the_saved_model(table):
     assert main(["fit", *table, "--tier", "C", "--tier", "A", "--divert", "--out", "m"]) == 0
     assert "C" in fairtwin.load("m").structure_.moving
+
+
+def test_an_audit_holds_a_saved_model_to_its_own_diversion(table):
+    X, y = paths(rows=300)
+    stated = fairtwin.Assumptions("A", "Y", graph=f"{GRAPH}; C -> A")
+    fairtwin.save(fairtwin.FairRegressor(stated, divert=True).fit(X, y), "m")
+    assert main(["audit", "m", "t.csv", "--json", "a.json"]) == 0
+    assert ["A", "C"] in json.loads(Path("a.json").read_text())["assumptions"]["graph"]
 
 
 @pytest.mark.parametrize(

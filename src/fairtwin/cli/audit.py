@@ -40,7 +40,7 @@ class Outputs:
     json: Path | None = None
     """Also write every finding to this JSON file."""
     people: Path | None = None
-    """Also write each person's results to this CSV or Parquet file."""
+    """Also write each person's results to this table file."""
     person: Words = ()
     """Show one person's twins, here and in the report: a line number, or `COL=VALUE`. It repeats."""
 
@@ -95,7 +95,7 @@ def audit(
     Parameters
     ----------
     files
-        A model, then a CSV or Parquet file. The model is a fairtwin file, a skops file, a LightGBM text model, or
+        A model, then a table file. The model is a fairtwin file, a skops file, a LightGBM text model, or
         `module:function`. A fairtwin file brings its own assumptions, unless you state some.
     model
         The model, if it is not given before the table.

@@ -48,7 +48,7 @@ def compare(
     Parameters
     ----------
     data
-        A CSV or Parquet file that holds the target and the protected columns.
+        A table file that holds the target and the protected columns.
     method
         A method to try, as in `mixture`, or one setting of its dial, as in `blind:0.6`. It repeats. By default, all.
     folds

@@ -24,7 +24,7 @@ def demo(*, out: Path | None = None, data: Path | None = None, seed: Seed = 0) -
     out
         The audit's HTML report. The default is fairtwin-demo.html.
     data
-        Also write the simulated table to this CSV or Parquet file, to try the other commands on.
+        Also write the simulated table to this table file, to try the other commands on.
     """
     from fairtwin.tables.writing import check_output, check_table_output
     from fairtwin.workflows.demo import run_demo

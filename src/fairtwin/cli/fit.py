@@ -38,7 +38,7 @@ def fit(
     Parameters
     ----------
     data
-        A CSV or Parquet file that holds the target and the protected columns.
+        A table file that holds the target and the protected columns.
     out
         The model file to write.
     task

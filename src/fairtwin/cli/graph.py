@@ -27,7 +27,7 @@ def graph(
     Parameters
     ----------
     data
-        A CSV or Parquet file.
+        A table file.
     out
         The text file to write. Without it, the text goes to standard output.
     drawing

@@ -56,9 +56,9 @@ def recommend(
     Parameters
     ----------
     data
-        A CSV or Parquet file with a row for each interaction.
+        A table file with a row for each interaction.
     out
-        Write each user's list to this CSV or Parquet file, from a fit on the whole log.
+        Write each user's list to this table file, from a fit on the whole log.
     chart
         Draw accuracy against exposure, in a file that ends in .svg, .png or .pdf.
     save

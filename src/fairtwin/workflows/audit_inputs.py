@@ -55,7 +55,7 @@ def _for_file(
     """Saved assumptions describe the training table. This one may lack its identifiers, and have other columns."""
     if given is not None:
         return given
-    saved = _without_ignored(model.assumptions)
+    saved = _without_ignored(model.assumptions.diverted() if model.divert else model.assumptions)
     needed = _needed(model, saved, scores)
     names = read_table(path, expected=needed, texts=needed, only_expected=True, options=options).cells.columns
     others = [name for name in names if name not in needed and folded(name) != folded(saved.target or "")]
