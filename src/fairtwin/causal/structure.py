@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 import networkx as nx
 
 from fairtwin.assumptions import Assumptions
+from fairtwin.assumptions.braced_graphs import Edge
 from fairtwin.errors import AssumptionsError
 
-Edge = tuple[str, str]
 # Puts columns in causal order, given the columns that precede them all and a graph of what must precede what.
 Sorter = Callable[[Sequence[str], Sequence[str], nx.DiGraph], list[str]]
 

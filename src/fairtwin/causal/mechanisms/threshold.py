@@ -9,6 +9,7 @@ from scipy.special import ndtr, ndtri
 from fairtwin.arrays import Floats, Integers, heaps, interpolate, is_discrete
 from fairtwin.causal.mechanisms.base import by_group
 from fairtwin.causal.mechanisms.continuous import boost_residual, spread_of
+from fairtwin.causal.mechanisms.shapes import LEAST_GROUP
 from fairtwin.regression.additive import Additive
 from fairtwin.regression.axes import Axis, Rows
 from fairtwin.regression.design import Design, cells
@@ -16,7 +17,6 @@ from fairtwin.regression.surface import Surface
 
 _FAR = 40.0  # standard deviations that stand for infinity
 _BAND_EDGES = ndtr(np.linspace(-3.2, 3.2, 33))
-LEAST_GROUP = 50
 
 
 @dataclass(frozen=True, eq=False)
