@@ -341,3 +341,9 @@ def test_bad_input(model, options, message):
 def test_every_row_of_a_large_table_gets_a_twin_in_the_other_group():
     X = chain(40_000)[["A", "C"]]
     assert (audit(lambda t: 2.0 * t["A"], X, Assumptions("A", unaffected="C")).people["twin_gap"] == 2).all()
+
+
+def test_a_function_that_reads_an_ignored_column_gets_a_notice():
+    stated = Assumptions("A", unaffected="C", ignore=["Z", "Q", "L"])
+    notices = audit(lambda t: t["C"] + t["Z"], chain(200), stated).to_dict()["notices"]
+    assert [notice[:20] for notice in notices] == ["The model reads 'Z',"]

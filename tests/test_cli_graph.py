@@ -62,3 +62,11 @@ def test_mistakes(table, tmp_path, capsys, options, status, message):
     assert main(["graph", *table, *options]) == status
     assert message in capsys.readouterr().err
     assert [path.name for path in tmp_path.iterdir()] == ["t.csv"]
+
+
+@pytest.mark.parametrize(("command", "options"), [("audit", ["--scores", "Y"]), ("compare", [])])
+def test_a_default_report_never_replaces_someone_elses_file(table, capsys, command, options):
+    Path(f"{command}.html").write_text("mine")
+    assert main([command, *table, *options]) == 1
+    assert "no fairtwin report" in capsys.readouterr().err
+    assert Path(f"{command}.html").read_text() == "mine"

@@ -83,6 +83,11 @@ def reading_of_numbers(scores: Floats, favourable: Level, threshold: float | Non
     if cut is None:
         return Reading("the predicted value", False, None, ())
     low_is_good = favourable is not None and level_key(favourable) in ("0", "false")
+    if isinstance(favourable, str) and level_key(favourable) not in ("0", "false", "1", "true"):
+        notify(
+            f"The model gives bare numbers, so a high one is taken to mean {favourable!r}. "
+            "If a low one does, state `favourable` as 0."
+        )
     classes = ("at or below the cut-off", "above the cut-off")
     return Reading(
         "the predicted chance" if is_chance else "the predicted value", is_chance, cut, classes, 1 - low_is_good
@@ -123,6 +128,8 @@ def subject_of(model: Any, table: Table, favourable: Level, threshold: float | N
         return _classifier(model, columns, inputs, favourable, threshold)
     call = _with_groups(model.predict, table) if hasattr(model, "predict") else model
     output = _run(call, inputs)
+    if callable(model):
+        _check_ignored_unread(call, table, columns, output)
     audited = partial(Audited, model, columns, call, effort=_effort(model))
     if output.shape[1] > 1:
         places = np.arange(output.shape[1])
@@ -175,8 +182,23 @@ def _columns(model: Any, table: Table) -> tuple[str, ...]:
     dropped = columns_dropped(model) - modelled
     ignored = [name for name in columns if name not in modelled and name not in dropped]
     if ignored and not callable(model):
-        notify(f"The model reads {listing(ignored)}, which twins leave unchanged, so unfairness through it is missed.")
+        _notify_reads(ignored)
     return tuple(name for name in columns if name not in dropped)
+
+
+def _check_ignored_unread(
+    call: Callable[[Any], Any], table: Table, columns: tuple[str, ...], output: np.ndarray
+) -> None:
+    """A function does not say what it reads, so see whether shuffling a column changes its output."""
+    order, names = np.random.default_rng(0).permutation(len(table)), list(table.frame.columns)
+    for name in (name for name in columns if name not in table.values):
+        shuffled = frames.rebuild(table.source, names, table.index, {name: table.frame[name].iloc[order]}, columns)
+        if not np.array_equal(_run(call, shuffled), output):
+            _notify_reads([name])
+
+
+def _notify_reads(ignored: list[str]) -> None:
+    notify(f"The model reads {listing(ignored)}, which twins leave unchanged, so unfairness through it is missed.")
 
 
 def _with_groups(predict: Callable[..., Any], table: Table) -> Callable[[Any], Any]:

@@ -46,11 +46,13 @@ class Outputs:
 
     def check(self, inputs: list[Path]) -> None:
         from fairtwin.tables.writing import check_output, check_table_output
+        from fairtwin.workflows.origin import check_default_report
         from fairtwin.workflows.outputs import check_distinct
 
         check_distinct(self.out, self.json, self.people)
         for path in filter(None, (self.out, self.json)):
             check_output(path, *inputs)
+        check_default_report(self.out, USUAL_OUTPUTS.out)
         if self.people is not None:
             check_table_output(self.people, *inputs)
 

@@ -25,6 +25,8 @@ from fairtwin.cli.options import (
 from fairtwin.cli.printing import say, show_commands, show_table, tell
 from fairtwin.cli.reporting import showing_progress
 
+USUAL_REPORT = Path("compare.html")
+
 
 def compare(
     data: Path,
@@ -35,7 +37,7 @@ def compare(
     task: Literal["classification", "regression"] | None = None,
     threshold: float | None = None,
     causal_model: CausalModelName = "default",
-    out: Path = Path("compare.html"),
+    out: Path = USUAL_REPORT,
     json: Path | None = None,
     pick: str | None = None,
     save: Path | None = None,
@@ -69,7 +71,7 @@ def compare(
     from fairtwin.tables.writing import check_output
     from fairtwin.workflows.compare import compare as run_comparison
     from fairtwin.workflows.inputs import read_training
-    from fairtwin.workflows.origin import file_hashes
+    from fairtwin.workflows.origin import check_default_report, file_hashes
     from fairtwin.workflows.outputs import check_distinct, write_texts
 
     stated, reading = assumed.stated(), file.reading()
@@ -79,6 +81,7 @@ def compare(
     check_distinct(out, json, save)
     for path in filter(None, (out, json, save)):
         check_output(path, *read)
+    check_default_report(out, USUAL_REPORT)
     settings: dict[str, Any] = {"task": task, "threshold": threshold}
     shared = asdict(assumed) | asdict(file) | settings
     shared |= {"causal_model": unless_usual(causal_model, "default"), "seed": unless_usual(seed, 0)}

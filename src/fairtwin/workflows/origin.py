@@ -5,7 +5,9 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-REPORT_MARKS = (b"content=\"default-src 'none';", b"<title>Audit of ", b"fairtwin")
+from fairtwin.errors import DataError
+
+REPORT_MARKS = (b"content=\"default-src 'none';", b"fairtwin")
 
 
 def file_hashes(files: Iterable[Path]) -> dict[str, str]:
@@ -28,3 +30,9 @@ def _digest(path: Path) -> str:
 def is_report(path: Path) -> bool:
     content = path.read_bytes()
     return all(mark in content for mark in REPORT_MARKS)
+
+
+def check_default_report(path: Path, default: Path) -> None:
+    """A name that the user may not have chosen replaces only an earlier report."""
+    if path == default and path.is_file() and not is_report(path):
+        raise DataError(f"{path} is there already, and is no fairtwin report. Move it, or choose a name with --out.")
