@@ -1,25 +1,26 @@
 """scikit-learn's estimator checks, through an adapter that puts a group column before the others."""
 
 import zlib
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from fairtwin import Assumptions, CausalModel, DataError, FairClassifier, FairRegressor, FairRepresentation
+from fairtwin import Assumptions, DataError, FairClassifier, FairRegressor, FairRepresentation
 
 pytestmark = pytest.mark.filterwarnings("ignore::fairtwin.Notice")
 STATED = Assumptions(protected=0)
 
 
-class OneMechanism(CausalModel):
+class OneMechanism:
     """The checks fit hundreds of times, so the group affects only the next column, and is its only cause."""
 
-    def fit_source(self, stated, table, design, seed):
-        rest = table.schema.names[2:]
-        simple = Assumptions(protected=0, unaffected=rest, forbidden=[(name, 1) for name in rest])
-        return super().fit_source(simple, table, design, seed)
+    def _setting(self, X, y):
+        setting = super()._setting(X, y)
+        rest = setting.table.schema.names[2:]
+        return replace(setting, stated=Assumptions(protected=0, unaffected=rest, forbidden=[(n, 1) for n in rest]))
 
 
 def with_group(X):
@@ -34,7 +35,7 @@ def with_group(X):
     return np.column_stack([np.array(group, dtype=array.dtype), array])
 
 
-class Predictor:
+class Predictor(OneMechanism):
     def fit(self, X, y, sample_weight=None):
         return super().fit(with_group(X), y, sample_weight)
 
@@ -49,7 +50,7 @@ class Regressor(Predictor, FairRegressor):
         return super().predict(with_group(X))
 
 
-class Representation(FairRepresentation):
+class Representation(OneMechanism, FairRepresentation):
     def fit(self, X, y=None, **options):
         return super().fit(with_group(X), y, **options)
 
@@ -64,7 +65,7 @@ CANNOT_APPLY = {
         "Weights apply to the learner alone, while repeated rows also change the causal model and the groups' shares."
     ),
 }
-QUICK = {"causal_model": OneMechanism(), "draws": 2}
+QUICK = {"draws": 2}
 METHODS = ("mixture", "representation")
 
 
