@@ -20,6 +20,7 @@ from time import perf_counter
 import networkx as nx
 import numpy as np
 import pandas as pd
+from joblib.externals.loky import get_reusable_executor
 from lightgbm import LGBMClassifier
 
 import fairtwin
@@ -106,6 +107,7 @@ def measure(case: Callable[[], Case], fit: Callable[..., Score], repeats: int) -
         world = datasets.simulate("skewed", 10_000, 2)
         gap = world.twin_gap(lambda table: score(table.astype(X.dtypes))) / world.twin_gap(world.outcome)
     peak = peak_megabytes()
+    get_reusable_executor().shutdown(kill_workers=True)  # DoWhy leaves workers that would hold this process open
     return [*times, peak, gap]
 
 
