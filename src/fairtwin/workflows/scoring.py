@@ -23,7 +23,7 @@ from fairtwin.workflows.outputs import check_unused
 from fairtwin.workflows.streaming import Tally, without_progress
 
 Predictor = FairClassifier | FairRegressor
-Batch = TypeVar("Batch", pa.RecordBatch, pa.Table)
+Batch = TypeVar("Batch", bound=pa.RecordBatch | pa.Table)
 
 
 def load_predictor(path: Path, trusted: Sequence[str] = ()) -> Predictor:
