@@ -41,11 +41,12 @@ def test_divert_reaches_the_saved_model(table):
     assert "C" in fairtwin.load("m").structure_.moving
 
 
-def test_an_audit_holds_a_saved_model_to_its_own_diversion(table):
+@pytest.mark.parametrize(("divert", "options"), [(True, []), (False, ["--divert"])])
+def test_an_audit_diverts_a_saved_models_assumptions(table, divert, options):
     X, y = paths(rows=300)
     stated = fairtwin.Assumptions("A", "Y", graph=f"{GRAPH}; C -> A")
-    fairtwin.save(fairtwin.FairRegressor(stated, divert=True).fit(X, y), "m")
-    assert main(["audit", "m", "t.csv", "--json", "a.json"]) == 0
+    fairtwin.save(fairtwin.FairRegressor(stated, divert=divert).fit(X, y), "m")
+    assert main(["audit", "m", "t.csv", "--json", "a.json", *options]) == 0
     assert ["A", "C"] in json.loads(Path("a.json").read_text())["assumptions"]["graph"]
 
 

@@ -29,10 +29,21 @@ class AuditInputs:
 
 
 def read_for_audit(
-    path: Path, model: Any, stated: Assumptions | None, scores: str | None, options: ReadOptions
+    path: Path,
+    model: Any,
+    stated: Assumptions | None,
+    scores: str | None,
+    options: ReadOptions,
+    *,
+    divert: bool = False,
 ) -> AuditInputs:
-    """`model` is None if there are only `scores`, and `stated` is None for a fairtwin model's own assumptions."""
-    stated = _for_file(path, model, stated, scores, options)
+    """`model` is None if there are only `scores`.
+
+    `stated` is None for a fairtwin model's own assumptions, which `divert` then applies to.
+    """
+    if stated is None:
+        saved = model.assumptions.diverted() if divert or model.divert else model.assumptions
+        stated = _for_file(path, model, _without_ignored(saved), scores, options)
     source = _read(path, model, stated, scores, options)
     X, y, identifiers = source.table, None, list(stated.ignore)
     if model is not None and stated.target in X:
@@ -49,13 +60,8 @@ def _needed(model: Any, stated: Assumptions, scores: str | None) -> list[str]:
     return [*(name for name in stated.columns if name != stated.target), *own, *([scores] if scores else [])]
 
 
-def _for_file(
-    path: Path, model: Any, given: Assumptions | None, scores: str | None, options: ReadOptions
-) -> Assumptions:
+def _for_file(path: Path, model: Any, saved: Assumptions, scores: str | None, options: ReadOptions) -> Assumptions:
     """Saved assumptions describe the training table. This one may lack its identifiers, and have other columns."""
-    if given is not None:
-        return given
-    saved = _without_ignored(model.assumptions.diverted() if model.divert else model.assumptions)
     needed = _needed(model, saved, scores)
     names = read_table(path, expected=needed, texts=needed, only_expected=True, options=options).cells.columns
     others = [name for name in names if name not in needed and folded(name) != folded(saved.target or "")]
