@@ -155,6 +155,12 @@ def test_past_decisions_can_pass_a_gate(run):
     assert found["flip_rate"]["estimate"] > 0.3
 
 
+def test_a_stand_in_that_imitates_nothing_cannot_pass_a_gate(run):
+    people().assign(loan=np.random.default_rng(1).integers(0, 2, 300)).to_csv("people.csv", index=False)
+    printed = run("people.csv", "--scores", "loan", *STATED, "--fail-above", "0.99", status=3)
+    assert "does not imitate" in printed.err
+
+
 def test_a_failed_gate_still_writes_the_report(run):
     assert "Gate failed: the twin gap is" in run(*FUNCTION, "--fail-above", "15", status=3).err
     assert "rules.py:pay" in Path("audit.html").read_text(encoding="utf-8")

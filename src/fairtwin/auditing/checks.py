@@ -18,6 +18,7 @@ from fairtwin.tables.schema import Table
 
 Check = dict[str, Any]
 PASSED, WARNING, FAILED, NOT_APPLICABLE = "passed", "warning", "failed", "not applicable"
+FIDELITY = "faithful stand-in"
 MOST_ROWS, MOST_GROUPS, LEAST_GROUP = 20_000, 6, 100
 AUC_WARNING, AUC_FAILURE = 0.55, 0.6
 RARE = 0.1  # of a group's overall share
@@ -146,4 +147,4 @@ def fidelity(stand_in: dict[str, Any], recorded: Floats) -> Check:
     finding = f"On held-out rows, its {stand_in['measure']} with {stand_in['column']!r} is {value['estimate']:.2f}."
     if status != PASSED:
         finding += " The real decisions used something that the table lacks, or were partly chance."
-    return check("faithful stand-in", "Does the stand-in imitate the past decisions?", status, finding, value)
+    return check(FIDELITY, "Does the stand-in imitate the past decisions?", status, finding, value)

@@ -1,7 +1,7 @@
 """`fairtwin audit`."""
 
 import math
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -126,7 +126,7 @@ def audit(
     named, data = _model_and_data(files, model, scores)
     _check_options(threshold, outputs.person)
     gate.check()
-    reading, given = file.reading(), None if assumed == NO_ASSUMPTIONS else assumed.stated()
+    reading, given = file.reading(), None if replace(assumed, divert=False) == NO_ASSUMPTIONS else assumed.stated()
     source = None if named is None else open_model(named, trust, unsafe_pickle=unsafe_pickle)
     subject = source.model if source else None
     stated = given or (subject.assumptions if isinstance(subject, FairPredictor) else assumed.stated())
@@ -135,7 +135,7 @@ def audit(
     outputs.check(read)
 
     with showing_progress():
-        inputs, hashes = read_for_audit(data, subject, given, scores, reading), file_hashes(read)
+        inputs, hashes = read_for_audit(data, subject, given, scores, reading, divert=assumed.divert), file_hashes(read)
         lines = list(dict.fromkeys(find_person(inputs.cells, wanted) for wanted in outputs.person))
         settings: dict[str, Any] = {"scores": scores, "threshold": threshold, "draws": draws}
         settings["causal_model"] = causal_model_of(causal_model)
@@ -154,10 +154,10 @@ def audit(
     options |= {"reference": reference, "seed": seed, "trust": trust, "unsafe_pickle": unsafe_pickle}
     command = command_line("audit", [*filter(None, [named]), data], options)
     result.record_origin(source.name if source else None, command, hashes)
-    figure = gate.figure(result.to_dict())
+    gate.figure(found := result.to_dict())  # a gate on a figure that is absent must leave no output
     outputs.write(result, inputs, lines)
     _show(result, people)
-    gate.enforce(figure)
+    gate.enforce(found)
 
 
 def _model_and_data(files: tuple[str, ...], model: str | None, scores: str | None) -> tuple[str | None, Path]:

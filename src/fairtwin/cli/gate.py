@@ -12,7 +12,7 @@ from fairtwin.errors import FairtwinError
 
 
 class GateError(Exception):
-    """The audit is complete, and its figure is over the limit."""
+    """The audit is complete, and does not show that its figure is within the limit."""
 
 
 @Parameter(name="*", group=Group("Release gate", sort_key=3))
@@ -42,13 +42,23 @@ class GateOptions:
             )
         return float(estimate["estimate"])
 
-    def enforce(self, figure: float) -> None:
+    def enforce(self, found: dict[str, Any]) -> None:
+        from fairtwin.auditing.checks import FAILED, FIDELITY
+
         if self.fail_above is None:
             return
+        figure = self.figure(found)
         measured = f"the {(self.gate or 'twin-gap').replace('-', ' ')} is {figure:.6g}"
         if not figure <= self.fail_above:
             raise GateError(f"{measured}, over the limit of {self.fail_above:g}.")
-        tell(f"Gate passed: {measured}, within the limit of {self.fail_above:g}.")
+        failed = [check["name"] for check in found["checks"] if check["status"] == FAILED]
+        if FIDELITY in failed:
+            raise GateError(
+                f"{measured}, but for a stand-in that does not imitate the past decisions. "
+                "Audit the model itself, or add the columns that it read."
+            )
+        doubt = f" That figure is in doubt, as these checks failed: {', '.join(failed)}." if failed else ""
+        tell(f"Gate passed: {measured}, within the limit of {self.fail_above:g}.{doubt}")
 
 
 NO_GATE = GateOptions()
