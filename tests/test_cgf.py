@@ -97,3 +97,16 @@ def test_a_discrete_mediator_gets_a_discrete_counterfactual_and_the_model_saves(
     loaded = fairtwin.load(tmp_path / "model")
     np.testing.assert_array_equal(loaded.predict_proba(world(0)[0])[:, 1], women)
     assert list(loaded.observed_graph_.edges(data=True)) == list(model.observed_graph_.edges(data=True))
+
+
+def test_the_linear_form_follows_a_slope_that_differs_by_group():
+    background, first, second = np.random.default_rng(0).standard_normal((3, 4000))
+
+    def table(group):
+        return pd.DataFrame({"A": group, "C": background, "Z": group + (0.5 + group) * background + first})
+
+    X = table(np.arange(4000) % 2)
+    stated = Assumptions("A", "Y", graph="A -> Z; C -> Z; Z -> Y")
+    model = FairRegressor(stated, method="cgf").fit(X, X["Z"] + second)
+    true_gap = np.abs(table(1)["Z"] - table(0)["Z"]).mean()
+    assert np.abs(model.predict(table(1)) - model.predict(table(0))).mean() < 0.1 * true_gap

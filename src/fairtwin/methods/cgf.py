@@ -2,8 +2,8 @@
 
 As published, one loss learns the graph, penalises the unfair edges and fits the outcome, and the
 unfair effect just moves to other edges. Here the graph is learned with no penalty, the outcome
-is fitted on its observed parents, and the unfair edges are cut only when scoring. With linear
-mechanisms W, centred rows D and the fairness mask M, the corrected rows are
+is fitted on its observed parents, and the unfair edges are cut only when scoring. With slopes
+W that all groups share, centred rows D and the fairness mask M, the corrected rows are
 
     D (I - W) (I - W * (1 - strength * M))^-1
 

@@ -44,7 +44,7 @@ class Design:
     def __init__(
         self, rows: Rows, protected: Sequence[Bases], others: Sequence[Bases], *, linear: bool = False
     ) -> None:
-        self.linear = linear  # whether fits keep to the plain terms
+        self.linear = linear  # whether fits keep to the plain terms, which may differ by group
         self.rows, self.protected, self.others = rows, list(protected), list(others)
         self.shortlist = self.others  # the columns in which to look for more than a plain effect
         self.size = rows.shape[0]

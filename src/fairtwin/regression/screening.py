@@ -37,8 +37,8 @@ def screen(
     among the strongest; with None, they are not tried. The terms of the best `jumps` come first.
     Of many columns, later screens of the same design look only at those that this one found promising.
     """
-    if design.linear:
-        return []
+    if design.linear:  # only a group's own slopes remain: without them, its twins are moved too far or too little
+        strength, jumps = None, 0
     tester = _Tester(design, gradient, weight, scanning=jumps > 0)
     found = list(tester.test([], [()]))
     promise = {}
