@@ -15,6 +15,7 @@ from fairtwin.causal.discovery.directions import oriented, unsettled
 from fairtwin.causal.discovery.knowledge import Knowledge
 from fairtwin.causal.discovery.moments import Moments
 from fairtwin.causal.discovery.scores import Family
+from fairtwin.causal.discovery.search import contest
 from fairtwin.datasets import simulate
 from fairtwin.report.layers import lay_out
 
@@ -172,6 +173,16 @@ def test_it_says_so_when_only_the_data_put_an_affected_column_before_the_mediato
     table["x"] += table["c"]  # a collider, which settles m -> x
     with pytest.warns(Notice, match="The data put 'm' before 'x'"):
         assert learn_graph(table, Assumptions("g", unfair=[("g", "x")]), bootstrap=0).edges["m", "x"]["settled"]
+
+
+@pytest.mark.parametrize(("effect", "doubted"), [(0.5, False), (0.05, True)])
+def test_a_direction_at_the_mediator_is_contested_and_doubted_if_it_wins_narrowly(effect, doubted):
+    # The truth is g -> m <- x. With a weak first edge, the chain g -> m -> x fits nearly as well.
+    moments = Moments(np.array([[1, effect, 0], [effect, 1, 0.5], [0, 0.5, 1]]), list(np.arange(3)[:, None]), 5000)
+    knowledge = Knowledge.of(Assumptions("g", unfair=["g -> m"]), ["g", "m", "x"])
+    found, close = contest(np.eye(3, k=1, dtype=bool), moments, knowledge)
+    assert np.argwhere(found).tolist() == [[0, 1], [2, 1]]
+    assert np.argwhere(close).tolist() == [[2, 1]] * doubted
 
 
 @pytest.mark.parametrize("name", ["a b", "a, b -> c", 'say "x"', "it's #1", "<b>$x$</b>", "年齢"])

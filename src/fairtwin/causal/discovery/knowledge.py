@@ -1,7 +1,7 @@
 """What the assumptions settle about a graph, in terms of numbered nodes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import networkx as nx
 import numpy as np
@@ -53,6 +53,10 @@ class Knowledge:
         """A causal order that keeps to the knowledge, and otherwise to `priority`."""
         graph = nx.from_numpy_array(self.precedes, create_using=nx.DiGraph, edge_attr=None)
         return list(nx.lexicographical_topological_sort(graph, key=lambda node: priority[node]))
+
+    def order_of(self, adjacency: Flags) -> list[int]:
+        """A causal order of a graph."""
+        return replace(self, precedes=self.precedes | adjacency).order(range(len(adjacency)))
 
 
 def _closure(edges: Flags) -> Flags:

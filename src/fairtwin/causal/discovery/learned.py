@@ -1,7 +1,7 @@
 """`learn_graph`, and the learned graph as data."""
 
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from numbers import Integral
 from typing import Any
 
@@ -14,7 +14,7 @@ from fairtwin.causal.discovery.continuous import optimise
 from fairtwin.causal.discovery.directions import oriented, unsettled
 from fairtwin.causal.discovery.knowledge import Knowledge
 from fairtwin.causal.discovery.moments import Encoded, Moments
-from fairtwin.causal.discovery.search import search
+from fairtwin.causal.discovery.search import contest, search
 from fairtwin.causal.fitting import design_of
 from fairtwin.causal.model import require_assumptions, with_target
 from fairtwin.errors import DataError, FairtwinError, listing, notify, suggestion
@@ -106,13 +106,12 @@ def discover(design: Design, stated: Assumptions, how: str | Finder, seed: int, 
     moments = encoded.moments()
     restarts = int(np.clip(1200 // len(names) ** 2, 1, 6))
     found = _find(how, moments, knowledge, [knowledge.order(rng.random(len(names))) for _ in range(restarts)])
+    found, close = contest(found, moments, knowledge) if how == "order" else (found, np.zeros_like(found))
     open_ = unsettled(found, knowledge)
     # Where the data are silent, a pivotal column leads, so that nothing can carry its effect past a twin.
     found = oriented(found, open_, map(tuple, np.argwhere(open_ & knowledge.pivotal[:, None])))
-    stability, order = (
-        np.zeros(found.shape),
-        replace(knowledge, precedes=knowledge.precedes | found).order(range(len(names))),
-    )
+    open_ |= close
+    stability, order = np.zeros(found.shape), knowledge.order_of(found)
     for done in range(bootstrap):
         again = _find(how, encoded.moments(rng), knowledge, [order], RESAMPLED_REACH)
         stability += (again | again.T) / bootstrap

@@ -4,14 +4,18 @@ Given an order, each node takes its best parents from those before it. This is b
 search, with the BIC of `scores`.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from fairtwin.arrays import Flags
 from fairtwin.causal.discovery.knowledge import Knowledge
 from fairtwin.causal.discovery.moments import Moments
-from fairtwin.causal.discovery.scores import Family, nodes_of
+from fairtwin.causal.discovery.scores import Family, mask_of, nodes_of
 
 MOST_SWEEPS = 12
+CLOSE = 3.0  # log evidence: odds of 20 to 1
+RIVAL_REACH = 10
 _TIE = 1e-3  # equivalent graphs differ by rounding, which must not decide anything
 
 
@@ -21,17 +25,43 @@ def search(moments: Moments, knowledge: Knowledge, starts: list[list[int]], reac
     A move takes a node at most `reach` places.
     """
     families = [Family(node, moments, knowledge) for node in range(len(moments.blocks))]
+    return _best_of(starts, families, knowledge, reach or len(families))[1]
+
+
+def contest(found: Flags, moments: Moments, knowledge: Knowledge) -> tuple[Flags, Flags]:
+    """Search again with each edge at a pivotal column reversed, since those directions decide what is unfair.
+
+    Returns the best graph met, and its edges whose reversal costs too little for the data to rule it out.
+    """
+    families = [Family(node, moments, knowledge) for node in range(len(found))]
+    open_to_doubt = (knowledge.pivotal | knowledge.pivotal[:, None]) & knowledge.permitted.T & ~knowledge.precedes
+    most = sum(family.shrink(mask_of(found[:, node]))[0] for node, family in enumerate(families))
+    while True:
+        places, close = np.argsort(knowledge.order_of(found)), np.zeros_like(found)
+        for cause, effect in np.argwhere(found & open_to_doubt):
+            precedes = knowledge.precedes.copy()
+            precedes[effect, cause] = True
+            rival = replace(knowledge, precedes=precedes)
+            lifted = np.where(np.arange(len(found)) == effect, places[cause], places)
+            score, graph = _best_of([rival.order(places), rival.order(lifted)], families, rival, RIVAL_REACH)
+            if score > most + _TIE:
+                found, most = graph, score
+                break
+            close[cause, effect] = score > most - CLOSE
+        else:
+            return found, close
+
+
+def _best_of(starts: list[list[int]], families: list[Family], knowledge: Knowledge, reach: int) -> tuple[float, Flags]:
     best, most = [0], -np.inf
     for start in starts:
-        scores, parents = zip(
-            *_families_of(_climb(list(start), families, knowledge, reach or len(start)), families), strict=True
-        )
+        scores, parents = zip(*_families_of(_climb(list(start), families, knowledge, reach), families), strict=True)
         if sum(scores) > most + _TIE:
             best, most = list(parents), sum(scores)
     adjacency = np.zeros_like(knowledge.permitted)
     for node, mask in enumerate(best):
         adjacency[nodes_of(mask), node] = True
-    return adjacency
+    return most, adjacency
 
 
 def _families_of(order: list[int], families: list[Family]) -> list[tuple[float, int]]:
