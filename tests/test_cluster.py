@@ -20,10 +20,19 @@ WORLD = simulate("missing", 1500)
 
 @pytest.fixture(scope="module")
 def cluster():
+    # Even with no dashboard, each node serves HTTP, and some versions do so on every interface unless told.
     with distributed.LocalCluster(
-        n_workers=2, threads_per_worker=1, processes=True, host="127.0.0.1", dashboard_address=None
+        n_workers=2,
+        threads_per_worker=1,
+        processes=True,
+        host="127.0.0.1",
+        scheduler_kwargs={"dashboard": False},
+        dashboard_address="127.0.0.1:0",
+        worker_dashboard_address="127.0.0.1:0",
     ) as running:
         assert running.scheduler.http_server.address == "127.0.0.1"
+        with running.get_client() as client:
+            assert set(client.run(lambda dask_worker: dask_worker.http_server.address).values()) == {"127.0.0.1"}
         yield running
 
 
