@@ -309,6 +309,31 @@ def test_text_labels_several_classes_and_a_models_own_rule():
     assert (result.people["decision"] == three.predict(X)).all()
 
 
+def test_the_twin_gap_sees_chance_that_moves_between_unfavourable_classes():
+    def chances(t):
+        refused = expit(2 * t["A"] + t["Z"] - 1)
+        return np.column_stack([0.8 * refused, 0.8 * (1 - refused), np.full(len(t), 0.2)])
+
+    X = chain()
+    step = 1 - 2 * X["A"]
+    truth = np.abs(chances(X.assign(A=1 - X["A"], Z=X["Z"] + step)) - chances(X))[:, 0].mean()
+    result = audit(chances, X, STATED)
+    assert (result.people["score"] == 0.2).all()
+    assert result.twin_gap["low"] < truth < result.twin_gap["high"]
+    assert result.twin_gap["estimate"] == pytest.approx(truth, rel=0.03)
+    assert "any of the 3 classes" in str(result)
+
+
+def test_a_fair_model_of_several_classes_has_no_clear_twin_gap():
+    def chances(t):
+        refused = expit(t["Z"] - t["A"])
+        return np.column_stack([0.8 * refused, 0.8 * (1 - refused), np.full(len(t), 0.2)])
+
+    gap = audit(chances, chain(), STATED).twin_gap
+    assert gap["low"] == 0
+    assert gap["high"] < 0.03
+
+
 def test_the_target_in_the_table_is_the_outcome_and_no_feature():
     X = chain(500)
     model = make_pipeline(make_column_transformer(("passthrough", ["Z"])), LinearRegression()).fit(X, linear(X))

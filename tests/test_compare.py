@@ -123,6 +123,17 @@ def test_tiny_groups_classes_and_levels_do_not_break_the_folds():
     assert "every twin gap is rough" in result.to_html()
 
 
+def test_the_judge_sees_unfairness_among_the_unfavourable_classes():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"sex": rng.choice(["f", "m"], 1500), "merit": rng.normal(size=1500)})
+    y = np.where(X["merit"] > 0.5, "approved", np.where(X["sex"] == "f", "denied", "referred"))
+    stated = fairtwin.Assumptions("sex", unaffected="merit", favourable="approved")
+    rows = fairtwin.compare(X, y, stated, methods=["mixture"], folds=2).to_dict()["candidates"]
+    gaps = {row["method"]: row["twin_gap"]["estimate"] for row in rows}
+    assert gaps.pop("mixture") < 0.01
+    assert max(gaps.values()) == pytest.approx(np.mean(y != "approved"), abs=0.06)
+
+
 def test_training_rows_hold_every_group_and_class():
     for seed in range(20):
         groups, classes = np.random.default_rng(seed).geometric(0.5, (2, 60))

@@ -29,7 +29,7 @@ class StandIn:
     def __call__(self, table: Table, rows: Rows) -> Floats:
         raw = self.learner(table, rows)
         result = self.reading.decide(np.clip(raw, 0, 1) if self.reading.is_chance else raw)
-        return np.broadcast_to(result, (len(table), rows.shape[1], 2))
+        return np.broadcast_to(result, (len(table), rows.shape[1], result.shape[-1]))
 
 
 @dataclass(frozen=True, eq=False)

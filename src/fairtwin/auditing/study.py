@@ -78,7 +78,7 @@ class Study:
 
     @cached_property
     def own(self) -> Floats:
-        """Each person's score and decision, of shape (rows, 2)."""
+        """Each person's result, which starts with the score and the decision."""
         everyone = self.sample(np.ones(len(self.table), dtype=bool), len(self.table))
         return self.run(lambda fold, table, _: fold.subject(table, Rows(table.values))[:, 0], everyone, 1, "Scoring")
 

@@ -43,7 +43,7 @@ class Reading:
         return 1 if len(self.classes) == 2 else self.favourable
 
     def decide(self, chances: Floats) -> Floats:
-        """The score and the decision, side by side, from one number or a chance for each class."""
+        """The score, the decision and, beyond two classes, the chance of each, side by side."""
         score = chances[..., self.scored if chances.shape[-1] > 1 else 0]
         if len(self.classes) <= 2:
             decision = score > (np.inf if self.threshold is None else self.threshold)
@@ -51,7 +51,8 @@ class Reading:
             decision = chances.argmax(axis=-1)
         else:
             decision = np.where(score > self.threshold, self.favourable, -1)
-        return np.stack([score, decision], axis=-1)
+        result = np.stack([score, decision], axis=-1)
+        return np.concatenate([result, chances], axis=-1) if len(self.classes) > 2 else result
 
 
 class Subject(Protocol):
@@ -63,7 +64,7 @@ class Subject(Protocol):
         """The cost of scoring a row, in plain models."""
 
     def __call__(self, table: Table, rows: Rows) -> Floats:
-        """The score and the decision of the rows of `table` or their twins, of shape (rows, draws, 2)."""
+        """What `Reading.decide` gives for the rows of `table` or their twins, of shape (rows, draws, 2 or more)."""
 
 
 def reading_of(classes: np.ndarray, favourable: Level, threshold: float | None, *, hard: bool = False) -> Reading:
@@ -112,7 +113,7 @@ class Audited:
         result = self.reading.decide(_finite(output))
         if self.decider is not None:
             result[:, 1] = self._places(_run(self.decider, inputs))
-        return result.reshape(len(table), -1, 2)
+        return result.reshape(len(table), -1, result.shape[-1])
 
     def _places(self, labels: np.ndarray) -> np.ndarray:
         known = {level_key(label): place for place, label in enumerate(self.reading.classes)}

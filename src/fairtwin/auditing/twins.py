@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fairtwin.arrays import Floats, Integers, differs
+from fairtwin.arrays import Flags, Floats, Integers, differs
 from fairtwin.auditing.estimates import Estimate, Measured, bounded
 from fairtwin.auditing.study import Fold, Study, differences, tiled
 from fairtwin.regression.axes import Rows
@@ -39,13 +39,24 @@ def make_twins(
 
 
 def score_beside_own(fold: Fold, table: Table, twins: Rows) -> tuple[Floats, Floats]:
-    """The results of the people, of shape (rows, 1, 2), and of their twins, from one call of the model."""
+    """The results of the people, as one draw each, and of their twins, from one call of the model."""
     both = {
         name: np.hstack([own, np.broadcast_to(twins[name], twins.shape)]) if twins[name] is not own else own
         for name, own in table.values.items()
     }
     results = fold.subject(table, Rows(both))
     return results[:, :1], results[:, 1:]
+
+
+def apart(one: Floats, other: Floats) -> tuple[Floats, Flags]:
+    """The gap between two sets of results, and whether their decisions differ.
+
+    Beyond two classes the gap is the total variation distance, since one class's chance can stay while others move.
+    """
+    flips = one[..., 1] != other[..., 1]
+    if one.shape[-1] == 2:
+        return np.abs(differences(one[..., 0], other[..., 0])), flips
+    return np.abs(differences(one[..., 2:], other[..., 2:])).sum(axis=-1) / 2, flips
 
 
 def changed_cells(table: Table, twins: Rows, name: str) -> np.ndarray:
@@ -58,18 +69,20 @@ def _figures(
 ) -> Floats:
     twins = make_twins(study, fold, table, rng, draws, afresh)
     own, theirs = score_beside_own(fold, table, twins)
-    change, flips = differences(theirs[..., 0], own[..., 0]), theirs[..., 1] != own[..., 1]
+    gaps, flips = apart(theirs, own)
     favourable = study.reading.favourable
     figures = [
-        np.abs(change),
+        gaps,
         flips,
-        change,
+        differences(theirs[..., 0], own[..., 0]),
         flips & (theirs[..., 1] == favourable),
         flips & (own[..., 1] == favourable),
     ]
     figures += [changed_cells(table, twins, name) for name in study.structure.moving]
     by_group = theirs[..., 0].reshape(len(table), -1, draws)
-    return np.column_stack([*(figure.mean(axis=1) for figure in figures), by_group.mean(axis=2), by_group[..., 0]])
+    chances = theirs[:, ::draws, 2:].reshape(len(table), -1)
+    means = (figure.mean(axis=1) for figure in figures)
+    return np.column_stack([*means, chances, by_group.mean(axis=2), by_group[..., 0]])
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,7 +114,11 @@ class TwinResults:
         return scores
 
     def gap(self, group: int | None = None) -> Estimate:
-        noise = self.measured.noise(slice(-len(self.study.others), None), group)
+        others, classes = len(self.study.others), len(self.study.reading.classes)
+        if classes > 2:
+            noise = self.measured.noise(slice(-(2 + classes) * others, -2 * others), group) * classes / 2
+        else:
+            noise = self.measured.noise(slice(-others, None), group)
         return self._allowing_for_error(self.measured.mean(GAP, group).estimate(0), GAP, group, noise)
 
     def rate(self, figure: int, group: int | None = None) -> Estimate | None:

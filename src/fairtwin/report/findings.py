@@ -113,6 +113,8 @@ def _score_gap(data: Data) -> Iterator[str]:
         yield "Every person got the same score as their twins."
         return
     yield f"A person and their twin differ by {unit.full(gap)} on average."
+    if (classes := len(model["classes"])) > 2:
+        yield f"That counts chance that moves between any of the {classes} classes."
     if not excludes_zero(gap):
         yield "The interval reaches zero, so this may be only the audit's own error."
 

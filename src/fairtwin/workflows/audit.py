@@ -147,6 +147,7 @@ def _describe_model(model: Any, study: Study, record: Record | None, stated: Ass
         "is_chance": reading.is_chance,
         "threshold": None if reading.threshold is None else float(reading.threshold),
         "has_decisions": bool(reading.classes),
+        "classes": list(reading.classes),
         "favourable": reading.classes[reading.favourable] if reading.classes else None,
         "higher_is_better": reading.higher_is_better,
         "stand_in": record.fidelity(study.own) if record else None,

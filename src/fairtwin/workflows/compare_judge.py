@@ -9,9 +9,9 @@ import numpy as np
 from fairtwin.arrays import Floats
 from fairtwin.assumptions import Assumptions
 from fairtwin.auditing.estimates import Measured, Sample
-from fairtwin.auditing.study import LEAST_PROBED, REDRAWS, Fold, Study, differences, plan_study
+from fairtwin.auditing.study import LEAST_PROBED, REDRAWS, Fold, Study, plan_study
 from fairtwin.auditing.subject import Subject
-from fairtwin.auditing.twins import FLIP, GAP, make_twins
+from fairtwin.auditing.twins import FLIP, GAP, apart, make_twins
 from fairtwin.causal.model import CausalModel
 from fairtwin.regression.axes import Rows
 from fairtwin.running import batches
@@ -52,7 +52,7 @@ class Judge:
         return cls(sample, probes, held.take(np.concatenate([rows.index for rows, _ in runs])), twins)
 
     def measure(self, subject: Subject, own: Floats) -> Verdict:
-        """The twin gap and the flips, given `own`: the score and the decision of each held-out row."""
+        """The twin gap and the flips, given `own`: the result of each held-out row."""
         parts = batches(len(self.table), self.twins[0].size, "")
         theirs, mine = np.concatenate([self._scored(subject, part) for part in parts]), own[self.table.index, None]
         start, probed = len(self.sample.index), len(self.probes.index)
@@ -72,9 +72,8 @@ class Judge:
 
 
 def _apart(one: Floats, other: Floats) -> Floats:
-    """For each row, the mean difference in score and the share of decisions that differ."""
-    gaps, flips = np.abs(differences(one[..., 0], other[..., 0])), one[..., 1] != other[..., 1]
-    return np.column_stack([gaps.mean(axis=1), flips.mean(axis=1)])
+    """For each row, the mean gap and the share of decisions that differ."""
+    return np.column_stack([figure.mean(axis=1) for figure in apart(one, other)])
 
 
 def _stacked_twins(study: Study, draws: int, fold: Fold, table: Table, rng: np.random.Generator) -> Floats:
