@@ -271,6 +271,7 @@ def test_parquet_keeps_its_types(run):
         ([*FIT, "--allowed", "age"], 2, "one role"),
         ([*FIT, "--threshold", "nan"], 2, "from 0 to 1"),
         ([*FIT, "--separator", "ab"], 2, "one character"),
+        ([*FIT, "--allowed", "income,savings"], 1, "repeating the option"),
         ([*FIT, "--allowed", "incme"], 1, "Did you mean 'income'?"),
         ([*FIT, "--graph", "absent.txt"], 1, "absent.txt"),
         ([*FIT[:-1], "people.csv"], 1, "replace the input"),

@@ -35,6 +35,9 @@ def require(expected: Sequence[str], names: Sequence[str], advice: str) -> None:
     absent = [name for name in dict.fromkeys(expected) if name not in names]
     if not absent:
         return
+    for name in absent:
+        if "," in name and all(part.strip() in names for part in name.split(",")):
+            raise DataError(f"{name!r} was taken as one column's name. Name each on its own, by repeating the option.")
     spare = [name[:60] for name in names if name not in expected]
     hints = dict.fromkeys(suggestion(name, spare).replace("The choices", "The other columns") for name in absent[:3])
     message = f"there is no column {listing(absent)}. {' '.join(hints) if spare else 'Add it to the table.'}"
