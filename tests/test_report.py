@@ -283,3 +283,11 @@ def test_numbers(unit, value, text):
 def test_findings_do_not_load_matplotlib():
     code = "import sys, fairtwin.report.findings; sys.exit('matplotlib' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize(("direct", "said"), [(0.2, True), (-0.2, False), (0.05, False)])
+def test_parts_that_cancel_are_said_to(direct, said):
+    data = small_audit()
+    for part in data["paths"]:
+        part |= around({"direct": direct, "income": -0.2}.get(part["through"], 0.0), 0.01)
+    assert ("largely cancel" in " ".join(findings(data))) == said

@@ -16,6 +16,7 @@ from fairtwin.report.wording import (
 )
 
 MOST_NAMED = 3
+CANCELLED = 0.25  # parts count as cancelling when their sum is at most this share of their sizes
 
 
 def findings(data: Data) -> list[str]:
@@ -139,6 +140,8 @@ def _routes(data: Data) -> Iterator[str]:
     largest = "largest " * (len(parts) > MOST_NAMED)
     subject = "parts that count as unfair come" if parts[1:] else "part that counts as unfair comes"
     yield f"The {largest}{subject} {named}."
+    if abs(sum(part["estimate"] for part in parts)) <= CANCELLED * sum(abs(part["estimate"]) for part in parts):
+        yield "The parts largely cancel on average. Whether they do for each person shows in the gap between twins."
 
 
 def _suspect(data: Data, gap: Data) -> list[Data]:
