@@ -29,20 +29,22 @@ def on_adult() -> None:
     train, test = datasets.load_adult("train"), datasets.load_adult("test")
     cases = {"nine columns": adult(), "all columns, no graph": (train.X, train.y, test.X, train.assumptions)}
     truth = test.y == ">50K"
-    print("| Adult | Model | Accuracy | AUC | Adjusted rate gap |\n| --- | --- | --- | --- | --- |")
+    print(f"| Adult | Model | Accuracy | AUC | Adjusted rate gap | Twin gap | Flip rate |\n|{' --- |' * 7}")
     for name, (X, y, new, stated) in cases.items():
         models = {
-            "LightGBM": LGBMClassifier(verbose=-1).fit(with_categories(X), y).predict_proba(with_categories(new)),
-            "fairtwin": fairtwin.FairClassifier(stated).fit(X, y).predict_proba(new),
+            "LightGBM": (LGBMClassifier(verbose=-1).fit(with_categories(X), y), with_categories(new)),
+            "fairtwin": (fairtwin.FairClassifier(stated).fit(X, y), new),
         }
-        for model, chances in models.items():
-            scores = chances[:, 1]
+        for label, (model, rows) in models.items():
+            scores, audited = model.predict_proba(rows)[:, 1], fairtwin.audit(model, rows, stated).to_dict()
             figures = (
                 np.mean((scores > 0.5) == truth),
                 roc_auc_score(truth, scores),
                 adjusted_rate_gap(scores, new, stated),
+                audited["twin_gap"]["estimate"],
+                audited["flip_rate"]["estimate"],
             )
-            print(f"| {name} | {model} | {' | '.join(f'{figure:.3f}' for figure in figures)} |")
+            print(f"| {name} | {label} | {' | '.join(f'{figure:.3f}' for figure in figures)} |")
 
 
 def on_law_school() -> None:

@@ -118,6 +118,7 @@ def test_fit_says_what_it_found(run, model):
     assert row(printed, "age ")[1:] == ["unaffected", "20", "to", "59", "0"]
     assert row(printed, "female ")[0] == str((table["sex"] == "female").sum())
     assert "Edges that count as fair: none." in printed
+    assert "cannot say exactly" not in printed
     assert "The favourable one is 'approved'" in printed
     assert "`score` is the probability of 'denied'" in printed
     women, men = ([float(x[:-1]) for x in row(printed, f"Selection rate: {sex}")[1:]] for sex in ("female", "male"))
@@ -133,6 +134,7 @@ def test_options_reach_the_model(run):
     saved = fairtwin.load("new.fairtwin")
     assert (saved.threshold, saved.method, saved.seed_, saved.favourable_) == (0.3, "representation", 3, "denied")
     assert "none < <=5 < 6+" in printed
+    assert "discrete or has gaps: 'band'." in " ".join(printed.split())
     assert "Edges that count as fair: sex -> band." in printed
     assert "guessed from the data (state it with --graph): income, band." in printed
 
@@ -271,7 +273,7 @@ def test_parquet_keeps_its_types(run):
         ([*FIT, "--allowed", "age"], 2, "one role"),
         ([*FIT, "--threshold", "nan"], 2, "from 0 to 1"),
         ([*FIT, "--separator", "ab"], 2, "one character"),
-        ([*FIT, "--allowed", "income,savings"], 1, "repeating the option"),
+        ([*FIT, "--allowed", "income,age"], 1, "repeating the option"),
         ([*FIT, "--allowed", "incme"], 1, "Did you mean 'income'?"),
         ([*FIT, "--graph", "absent.txt"], 1, "absent.txt"),
         ([*FIT[:-1], "people.csv"], 1, "replace the input"),

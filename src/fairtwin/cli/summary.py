@@ -28,7 +28,7 @@ def show_training(training: Training) -> None:
         say("The table is too small to hold rows out, so the model's accuracy is not measured.")
     else:
         _show_held_out(training.held_out, model.groups_, training.task, model.method)
-    say(*_cautions(model.method))
+    say(*_cautions(model.method, model.schema_, model.structure_))
 
 
 def show_columns(schema: Schema, structure: Structure, stated: Assumptions) -> None:
@@ -97,7 +97,7 @@ def _target_lines(training: Training) -> list[str]:
     ]
 
 
-def _cautions(name: str) -> list[str]:
+def _cautions(name: str, schema: Schema, structure: Structure) -> list[str]:
     method = METHODS[method_name(name)]
     lines = [] if method.reads_groups else ["Scoring does not need the protected columns."]
     if method.baseline:
@@ -106,6 +106,13 @@ def _cautions(name: str) -> list[str]:
         lines.append(
             "This method narrows the twin gap and does not close it, and a small gap can still flip many decisions. "
             "Measure what is left with `fairtwin audit`."
+        )
+    elif loose := [
+        n for n in structure.moving if schema[n].missing or schema[n].kind not in ("continuous", "constant")
+    ]:
+        lines.append(
+            f"The data cannot say exactly what a twin has in a column that is discrete or has gaps: {listing(loose)}. "
+            "So a person and their twin can still get different scores. Measure that with `fairtwin audit`."
         )
     return [*lines, "Observed rates can still differ, through unaffected and allowed columns."]
 
