@@ -18,6 +18,7 @@ import pytest
 import fairtwin
 from fairtwin.cli import main
 from fairtwin.cli.demo import _usual_report
+from fairtwin.cli.printing import show_table
 from fairtwin.tables.reading import read_table
 from fairtwin.workflows.held_out import split
 from fairtwin.workflows.origin import is_report
@@ -321,3 +322,12 @@ def test_law_school(run):
     printed = run("fit", data, "--target=ZFYA", "--protected=sex", "--unaffected=race", *ignored, "--out=m").out
     ours, unconstrained = map(float, row(printed, "RMSE")[1:])
     assert ours < unconstrained + 0.005
+
+
+@pytest.mark.parametrize("width", [30, 60, 80])
+def test_a_narrow_terminal_cuts_no_figure_or_heading(width, monkeypatch, capsys):
+    monkeypatch.setenv("COLUMNS", str(width))
+    header = ["Method", "Accuracy", "AUC", "Twin gap, points", "Flip rate", "Gap left", "Needs group", "Front"]
+    cells = ["improved_augmentation*", "75.2%", "0.832", "23.0", "33.6%", "101%", "yes", "no"]
+    show_table(header, [cells], whole_names=True)
+    assert set(capsys.readouterr().out.split()) >= {*" ".join(header).split(), *cells}

@@ -7,12 +7,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rich import box
+from rich.cells import cell_len
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
 if TYPE_CHECKING:
     import pandas as pd
+
+NARROWEST = 10
 
 
 class _Console(Console):
@@ -57,10 +60,18 @@ def show_table(
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for place, name in enumerate(header):
         table.add_column(Text(inert(name)), justify="left" if place < text_columns else "right", overflow="fold")
-    table.columns[0].no_wrap = whole_names  # for names that the user will type
-    for row in rows:
-        table.add_row(*(Text(inert(cell)) for cell in row))
-    console().print(table)
+    cells, out = [[inert(cell) for cell in row] for row in rows], console()
+    for row in cells:
+        table.add_row(*map(Text, row))
+    if out.measure(table).maximum >= out.width:
+        # To make room, rich would cut figures and the words of their headings in two.
+        for place, column in enumerate(table.columns):
+            widest = max(map(cell_len, [*inert(header[place]).split(), *(row[place] for row in cells)]), default=1)
+            if place >= text_columns or (whole_names and place == 0):  # names that the user will type
+                column.min_width = column.max_width = widest
+            else:
+                column.min_width = min(widest, NARROWEST)
+    out.print(table, crop=False)
     print()
 
 
