@@ -155,9 +155,7 @@ class TwinResults:
     def other_coupling(self) -> dict[str, Any] | None:
         """The same figures if discrete noise were independent between a person and their twin, the other extreme."""
         study = self.study
-        discrete = tuple(
-            n for n in study.structure.moving if study.table.schema[n].kind not in ("continuous", "constant")
-        )
+        discrete = tuple(n for n in study.structure.moving if study.table.schema[n].discrete)
         if not discrete or not study.folds[0].released.uniforms:
             return None
         cost = 1 + len(study.others)

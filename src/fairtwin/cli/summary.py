@@ -107,9 +107,7 @@ def _cautions(name: str, schema: Schema, structure: Structure) -> list[str]:
             "This method narrows the twin gap and does not close it, and a small gap can still flip many decisions. "
             "Measure what is left with `fairtwin audit`."
         )
-    elif loose := [
-        n for n in structure.moving if schema[n].missing or schema[n].kind not in ("continuous", "constant")
-    ]:
+    elif loose := [n for n in structure.moving if schema[n].missing or schema[n].discrete]:
         lines.append(
             f"The data cannot say exactly what a twin has in a column that is discrete or has gaps: {listing(loose)}. "
             "So a person and their twin can still get different scores. Measure that with `fairtwin audit`."

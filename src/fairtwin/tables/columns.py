@@ -69,6 +69,11 @@ class Column:
     dates: bool = False
     categorical: bool = False  # pandas' dtype, which some estimators insist on
 
+    @property
+    def discrete(self) -> bool:
+        """Whether a value can stand for a range of noise, as a level, a count or a heap does."""
+        return self.kind not in ("continuous", "constant")
+
     def label(self, code: float) -> str:
         level = self.levels[int(code)]
         return NOT_STATED if level is None else str(level)
