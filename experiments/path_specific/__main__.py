@@ -19,8 +19,8 @@ def main() -> None:
         )
     (FOLDER / "tables.md").write_text(text := all_tables(), encoding="utf-8")
     print(f"\n{text}")
-    figures.draw_sweeps(FOLDER / "path-specific-sweeps.png")
-    figures.draw_errors(FOLDER / "path-specific-errors.png")
+    figures.draw_sweeps(FOLDER / "sweeps.png")
+    figures.draw_errors(FOLDER / "errors.png")
     print(f"The pieces took {cpu_minutes():.1f} CPU-minutes. The results are in {FOLDER}.")
 
 

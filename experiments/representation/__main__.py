@@ -24,7 +24,7 @@ from experiments.representation.synthetic import score_samples, score_synthetic,
 from fairtwin.datasets import SIMULATIONS
 
 PROCESSES = 2
-DOCS = Path(__file__).parents[2] / "docs"
+HERE = Path(__file__).parent
 
 
 def engine_pieces() -> list[Piece]:
@@ -58,11 +58,11 @@ def run_missing(stages: list[list[Piece]]) -> None:
 def draw_figures(folder: Path) -> None:
     folder.mkdir(exist_ok=True)
     for number, vae in ((5, "DCEVAE"), (9, "CVAE")):
-        figures.draw(vae, folder / f"representation-figure-{number}.png")
+        figures.draw(vae, folder / f"figure-{number}.png")
 
 
 def update_docs(sections: dict[str, str]) -> None:
-    page = DOCS / "reproduction-representation.md"
+    page = HERE / "README.md"
     text = page.read_text(encoding="utf-8")
     for name, section in sections.items():
         text = re.sub(f"(?s)(?<=<!-- {name} -->).*?(?=<!-- end -->)", f"\n\n{section}\n\n", text)
@@ -71,7 +71,7 @@ def update_docs(sections: dict[str, str]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--docs", action="store_true", help="also write the tables and figures into the docs")
+    parser.add_argument("--docs", action="store_true", help="also write the tables and figures into README.md")
     parser.add_argument("--engine", action="store_true", help="leave out all that needs the paper's VAEs")
     options = parser.parse_args()
     FOLDER.mkdir(exist_ok=True)
@@ -82,7 +82,7 @@ def main() -> None:
     sections = engine_tables.sections()
     if not options.engine:
         sections |= tables.sections()
-        draw_figures(DOCS / "images" if options.docs else FOLDER)
+        draw_figures(HERE / "images" if options.docs else FOLDER)
     print(*sections.values(), sep="\n\n")
     if options.docs:
         update_docs(sections)
