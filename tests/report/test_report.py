@@ -287,9 +287,10 @@ def test_numbers(unit, value, text):
     assert unit.number(value) == text
 
 
-def test_findings_do_not_load_matplotlib():
-    code = "import sys, fairtwin.report.findings; sys.exit('matplotlib' in sys.modules)"
-    subprocess.run([sys.executable, "-c", code], check=True)
+def test_a_report_does_not_load_matplotlib():
+    code = "import json, sys; from fairtwin.report import audit_html; audit_html(json.load(sys.stdin))"
+    code += "; sys.exit('matplotlib' in sys.modules)"
+    subprocess.run([sys.executable, "-c", code], input=_audited(), text=True, check=True)
 
 
 @pytest.mark.parametrize(("direct", "said"), [(0.2, True), (-0.2, False), (0.05, False)])

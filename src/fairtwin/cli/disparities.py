@@ -1,10 +1,11 @@
 """The tables by group that `audit` prints. The report has the intersections, and every interval."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from fairtwin.cli.printing import say, show_table
-from fairtwin.report import findings, groups
+from fairtwin.report import groups
+from fairtwin.report.views import views
 from fairtwin.report.wording import MINUS, POINTS, RATIO, SHARE, Unit, group_name, score_unit
 
 Data = Mapping[str, Any]
@@ -25,17 +26,23 @@ PAY_FIGURES = {
 
 def show_disparities(found: Data) -> None:
     singles = [division for division in groups.divisions(found) if len(division.columns) == 1]
-    rows = [row for division in singles for row in _largest(division.rows)]
-    if groups.is_pay(found):
-        _show_pay(found)
-    else:
-        _show_rates(found, rows)
-    _show_tests(found, rows)
-    if len(rows) < sum(len(division.rows) for division in singles):
+    is_pay = groups.is_pay(found)
+    if is_pay:
+        for view in views(found):
+            _show_pay(_largest(view["pay"]["groups"]), _heading(found, view["reference"]))
+    for division in singles:
+        if not is_pay:
+            _show_rates(found, _largest(division.rows), _heading(found, division.columns))
+        _show_tests(found, division)
+    if any(len(division.rows) > MOST_GROUPS for division in singles):
         say(f"Only the {MOST_GROUPS} largest groups of a column are shown. The report has them all.")
 
 
-def _show_rates(found: Data, rows: Sequence[Data]) -> None:
+def _heading(found: Data, columns: Iterable[str]) -> str:
+    return f"By {', '.join(columns)}" if len(found["reference"]) > 1 else "Group"
+
+
+def _show_rates(found: Data, rows: Sequence[Data], heading: str) -> None:
     usual = [row for each in found["probabilities"] for row in groups.beside_weighted(found, each)]
     weighted = {group_name(row["group"]): row["weighted_impact_ratio"] for row in usual}
     columns: dict[str, Cell] = {
@@ -48,10 +55,10 @@ def _show_rates(found: Data, rows: Sequence[Data]) -> None:
         f"{groups.median_side(found).title()} median": _figure("scoring_rate", SHARE),
         "Scoring ratio": _figure("scoring_ratio", RATIO),
     }
-    _show(rows, columns)
+    _show(rows, columns, heading)
 
 
-def _show_tests(found: Data, rows: Sequence[Data]) -> None:
+def _show_tests(found: Data, division: groups.Division) -> None:
     calibration = found["calibration"] or {"groups": [], "is_share": False}
     gaps = {tuple(row["group"].items()): row for row in calibration["groups"]}
     gap = _figure("gap", (POINTS if calibration["is_share"] else score_unit(found)).change)
@@ -63,27 +70,26 @@ def _show_tests(found: Data, rows: Sequence[Data]) -> None:
             gaps.get(tuple(row["group"].items()), {"gap": None})
         ),
     }
-    references = "the reference" if found["attributes"] else group_name(found["reference"])
-    _show([row for row in rows if any(cell(row) for cell in columns.values())], columns, f"Against {references}")
+    rows = [row for row in _largest(division.rows) if any(cell(row) for cell in columns.values())]
+    _show(rows, columns, f"Against {group_name({name: found['reference'][name] for name in division.columns})}")
 
 
-def _show_pay(found: Data) -> None:
-    rows = [row for view in findings.views(found) for row in _largest(view["pay"]["groups"])]
+def _show_pay(rows: Sequence[Data], heading: str) -> None:
     lines = []
     for row in rows:
         shown = [(name, row[key]) for key, name in PAY_FIGURES.items() if row[key]]
         for at, (name, gap) in enumerate(shown):
             figures = (each.replace(MINUS, "-") for each in (SHARE.number(gap["estimate"]), SHARE.interval(gap)))
             lines.append(["" if at else group_name(row["group"]), name, *figures])
-    show_table(["Group", "Figure", "Percent", "95% interval"], lines, text_columns=2)
-    _show(rows, {"% of quartiles, lowest first": _quartiles})
+    show_table([heading, "Figure", "Percent", "95% interval"], lines, text_columns=2)
+    _show(rows, {"% of quartiles, lowest first": _quartiles}, heading)
 
 
 def _quartiles(row: Data) -> str:
     return " ".join(f"{100 * share:3.0f}" for share in row["quartile_shares"])
 
 
-def _show(rows: Sequence[Data], columns: Mapping[str, Cell], first: str = "Group") -> None:
+def _show(rows: Sequence[Data], columns: Mapping[str, Cell], first: str) -> None:
     """A column with no figure is left out."""
     cells = {heading: [cell(row) or "" for row in rows] for heading, cell in columns.items()}
     cells = {heading: column for heading, column in cells.items() if any(column)}

@@ -10,7 +10,7 @@ MOST_GAPS, MOST_PARTS = 4, 8
 
 
 def show_split(found: Mapping[str, Any]) -> None:
-    from fairtwin.report.findings import leading_split
+    from fairtwin.report.routes import leading_split
 
     if found["withheld"] or found["attributes"]:
         return
@@ -73,7 +73,7 @@ def show_person(where: str, person: Mapping[str, Any], found: Mapping[str, Any])
 
 
 def tell_failed_checks(found: Mapping[str, Any]) -> None:
-    from fairtwin.report.findings import failed_checks
+    from fairtwin.report.trust import failed_checks
 
     for check, where in failed_checks(found):
         tell(f"Failed check{where}: {check['question']} {check['finding']}")

@@ -65,15 +65,17 @@ def show_levels(found: Data) -> None:
     across = found["across"] or {"groups": []}
     levels = found["by"]
     largest = sorted(range(len(levels)), key=lambda at: -levels[at]["count"])[:MOST_LEVELS]
-    rows = []
+    tables: dict[tuple[str, ...], list[list[str]]] = {}
     for row in across["groups"]:
+        rows = tables.setdefault(tuple(row["group"]), [])
         pair = f"{group_name(row['group'])} to {group_name(row['reference'])}"
         rows += [[pair, "overall", *cells(row["overall_ratio"])]]
         rows += [["", levels[at]["level"], *cells(row["level_ratios"][at])] for at in sorted(largest)]
         rows += [["", "held fixed", *cells(row["pooled_ratio"])]]
-    if rows:
+    for protected, rows in tables.items():
+        first = f"By {', '.join(protected)}" if len(tables) > 1 else "Groups"
         column = across["column"] + " (the largest)" * (len(levels) > MOST_LEVELS)
-        show_table(["Groups", column, f"Ratio of {across['measure']}s", "95% interval"], rows, text_columns=2)
+        show_table([first, column, f"Ratio of {across['measure']}s", "95% interval"], rows, text_columns=2)
 
 
 def show_review(found: Data) -> None:

@@ -1,25 +1,21 @@
 """The audit's report."""
 
-import io
-import re
 from collections.abc import Sequence
-from typing import Any
 
-from markupsafe import Markup
-
-from fairtwin.report import findings
+from fairtwin.report import findings, recorded, routes, trust
 from fairtwin.report.graph import causes, draw_graph
 from fairtwin.report.groups import groups_laid_out, least
 from fairtwin.report.page import render
 from fairtwin.report.review import review_laid_out
 from fairtwin.report.scales import ChartScale
 from fairtwin.report.split import split_panels
+from fairtwin.report.views import own_groups, views
 from fairtwin.report.wording import SHARE, Data, score_unit
 
 
 def audit_html(data: Data, people: Sequence[Data] | None = None) -> str:
     """One whole HTML document from an audit's `to_dict()`. `people` are flat records to show as a table."""
-    unit, views = score_unit(data), findings.views(data)
+    unit, each = score_unit(data), views(data)
     level = SHARE if data["model"]["is_chance"] else unit
     return render(
         "audit/page.html",
@@ -27,11 +23,11 @@ def audit_html(data: Data, people: Sequence[Data] | None = None) -> str:
         model=data["model"],
         difference=unit,
         level=level,
-        failures=findings.failures(data),
-        stand_in=findings.stand_in(data),
-        views=[_laid_out(view) for view in views],
+        failures=trust.failures(data),
+        stand_in=trust.stand_in(data),
+        views=[_laid_out(view) for view in each],
         answers=findings.overview(data) if data["attributes"] else [],
-        overview=[_overview_row(view, place) for place, view in enumerate(views, 1)],
+        overview=[_overview_row(view, place) for place, view in enumerate(each, 1)],
         people=people or [],
         people_columns=list(dict.fromkeys(name for record in people or () for name in record)),
         **groups_laid_out(data, level),
@@ -44,22 +40,22 @@ def _laid_out(data: Data) -> Data:
     densities, graph = data["densities"], data["graph"]
     return {
         "audit": data,
-        "as_recorded": findings.recorded(data),
-        "least_selected": findings.least_selected(data),
-        "failures": findings.failures(data),
+        "as_recorded": recorded.recorded(data),
+        "least_selected": recorded.least_selected(data),
+        "failures": trust.failures(data),
         "answers": findings.answers(data),
         "drawing": draw_graph(graph, _largest_parts(data)),
         "causes": causes(graph),
         "fair_edges": [edge for edge in graph["edges"] if edge["status"] == "fair"],
         "splits": {key: split_panels(data, key) for key in ("drivers", "paths")},
-        "leading_split": findings.leading_split(data),
-        "curves": [(row, density_svg(row["people"], row["twins"])) for row in densities["groups"]],
+        "leading_split": routes.leading_split(data),
+        "curves": [(row, _outlines(row)) for row in densities["groups"]],
         "score_axis": ChartScale(densities["edges"][0], densities["edges"][-1]),
     }
 
 
 def _overview_row(data: Data, place: int) -> Data:
-    rows = [row for row in data["groups"] if set(row["group"]) == set(data["reference"])]
+    rows = own_groups(data)
     lowest = {key: (least(rows, key) or {}).get(key) for key in ("impact_ratio", "scoring_ratio")}
     figures = {key: data[key] for key in ("flip_rate", "rank_gap")}
     return {"column": ", ".join(data["reference"]), "place": place, "groups": len(rows)} | lowest | figures
@@ -68,36 +64,12 @@ def _overview_row(data: Data, place: int) -> Data:
 def _largest_parts(data: Data) -> dict[str, float]:
     """Each column's largest part of any gap, leaving out small groups, whose parts are mostly noise."""
     small = [row["group"] for row in data["twins"] if row["small"]]
-    parts = [part for part in data[findings.leading_split(data)] if part["is_column"] and part["group"] not in small]
+    parts = [part for part in data[routes.leading_split(data)] if part["is_column"] and part["group"] not in small]
     return {part["through"]: abs(part["estimate"]) for part in sorted(parts, key=lambda part: abs(part["estimate"]))}
 
 
-PEOPLE: dict[str, Any] = {"facecolor": "#d3dde8", "edgecolor": "#3f5873", "linewidth": 1, "linestyle": "solid"}
-
-
-TWINS: dict[str, Any] = {"facecolor": "none", "edgecolor": "#b93a1e", "linewidth": 1.6, "linestyle": (0, (2.5, 1))}
-
-
-def density_svg(people: Sequence[float], twins: Sequence[float]) -> Markup:
-    """Two histograms on equal bins, filled and dashed. The drawing stretches to fit its box."""
-    # Imported here, so that printing an audit's sentences does not load matplotlib.
-    from matplotlib.backends.backend_svg import FigureCanvasSVG
-    from matplotlib.figure import Figure
-    from matplotlib.patches import StepPatch
-    from matplotlib.transforms import Affine2D
-
-    figure = Figure(figsize=(5, 2), frameon=False)
-    top = 1.06 * max(*people, *twins) or 1.0
-    transform = Affine2D().scale(1 / len(people), 1 / top) + figure.transFigure
-    for shares, style in ((people, PEOPLE), (twins, TWINS)):
-        figure.add_artist(StepPatch(shares, range(len(shares) + 1), transform=transform, clip_on=False, **style))
-    text = io.StringIO()
-    FigureCanvasSVG(figure).print_svg(text)
-    return _inline(text.getvalue())
-
-
-def _inline(document: str) -> Markup:
-    """Keep only the paths: ids would clash between charts, the date would vary, and the style would leak."""
-    box = re.findall(r'viewBox="[^"]*"', document)[0]
-    paths = " ".join("".join(re.findall(r"<path [^>]*/>", document)).split())
-    return Markup(f'<svg {box} preserveAspectRatio="none" aria-hidden="true">{paths}</svg>')
+def _outlines(row: Data) -> dict[str, str]:
+    """The histograms of a group and of its twins, as SVG paths in a box that is 100 high and one wide for each bin."""
+    top = 1.06 * max(*row["people"], *row["twins"]) or 1.0
+    steps = {key: "".join(f"V{100 - 100 * share / top:.1f}h1" for share in row[key]) for key in ("people", "twins")}
+    return {key: f"M0 100{path}V100" for key, path in steps.items()}

@@ -6,7 +6,19 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from fairtwin.report.wording import POINTS, RATIO, SHARE, Data, Unit, counted, group_name, quoted, series, visible
+from fairtwin.report.wording import (
+    POINTS,
+    RATIO,
+    SHARE,
+    Data,
+    Unit,
+    counted,
+    group_name,
+    name_of,
+    quoted,
+    series,
+    visible,
+)
 
 QUARTILES = ("Lower", "Lower middle", "Upper middle", "Upper")
 _PAY = re.compile("pay|salar|wage|earn|bonus|income|compensation|remuneration|hourly", re.IGNORECASE)
@@ -81,13 +93,13 @@ def lowest_ratio(data: Data, rows: list[Data], among: str = "") -> Iterator[str]
     if row := least(stated, "reference_ratio"):
         control = {name: data["reference"][name] for name in row["group"]}
         yield f"Against the reference, {quoted(group_name(control))}, the lowest ratio of selection rates{among} is"
-        yield f"that of {quoted(group_name(row['group']))}: {RATIO.full(row['reference_ratio'])}."
+        yield f"that of {name_of(row)}: {RATIO.full(row['reference_ratio'])}."
     for key, what in (("impact_ratio", ""), ("scoring_ratio", f" for scoring {median_side(data)} the median")):
         if row := least(rows, key):
             line = ", which is below four fifths" * (row[key]["estimate"] < 0.8 - 1e-12)
             lower = any(other[key]["estimate"] < row[key]["estimate"] for other in rows if _is_ranked(other, key))
             yield f"{'Small groups aside, the' if lower else 'The'} lowest impact ratio{what}{among} is that of"
-            yield f"{quoted(group_name(row['group']))}: {RATIO.full(row[key])}{line}."
+            yield f"{name_of(row)}: {RATIO.full(row[key])}{line}."
             return
 
 
@@ -131,7 +143,7 @@ def who_counts(data: Data) -> Iterator[str]:
 
 
 def _levels(rows: list[Data]) -> str:
-    return ", ".join(quoted(group_name(row["group"])) for row in rows)
+    return ", ".join(name_of(row) for row in rows)
 
 
 def _weighted(data: Data, attribute: Data) -> Iterator[str]:
@@ -141,7 +153,7 @@ def _weighted(data: Data, attribute: Data) -> Iterator[str]:
     )
     if row and usual is not None:
         yield "Weighting by the probabilities, which understates gaps where that assumption holds, gives"
-        yield f"{quoted(group_name(row['group']))} an impact ratio of {RATIO.number(usual)},"
+        yield f"{name_of(row)} an impact ratio of {RATIO.number(usual)},"
         yield f"against {RATIO.number(row['impact_ratio']['estimate'])} here."
 
 
@@ -157,7 +169,7 @@ def pay_gap(data: Data) -> Iterator[str]:
         return
     row = max(rows, key=lambda row: max(row["mean_gap"]["low"], -row["mean_gap"]["high"]))
     median = f", and the median gap {SHARE.number(row['median_gap']['estimate'])}" if row["median_gap"] else ""
-    yield f"For {quoted(group_name(row['group']))} the mean gap in {visible(data['model']['amount'] or 'score')} is"
+    yield f"For {name_of(row)} the mean gap in {visible(data['model']['amount'] or 'score')} is"
     yield f"{SHARE.full(row['mean_gap'])}{median}."
     if row["adjusted_mean_gap"]:
         columns = series([quoted(name) for name in data["pay"]["adjusted_for"][:4]])

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from fairtwin.report.wording import MONEY, RATIO, SHARE, Data, excludes_zero, group_name, quoted
+from fairtwin.report.wording import MONEY, RATIO, SHARE, Data, excludes_zero, name_of
 
 
 def in_money(data: Data) -> Iterator[str]:
@@ -15,7 +15,7 @@ def in_money(data: Data) -> Iterator[str]:
         (row for row in found["groups"] if row["loss_ratio"]), key=lambda row: row["loss_ratio"]["estimate"]
     )
     if len(ratios) > 1:
-        low, high = (f"{RATIO.full(row['loss_ratio'])} for {_name(row)}" for row in (ratios[0], ratios[-1]))
+        low, high = (f"{RATIO.full(row['loss_ratio'])} for {name_of(row)}" for row in (ratios[0], ratios[-1]))
         yield f"Claims over premium run from {low} to {high}."
     if found["moved_by_proxy"]:
         yield "The tariff does not read the group."
@@ -34,8 +34,5 @@ def _moved(found: Data, total: str, key: str, benchmark: str) -> Iterator[str]:
         return
     yield f"Against {benchmark}, {MONEY.full(moved)} moves between groups:"
     yield f"{SHARE.number(moved['estimate'] / found['total'])} of the premium."
-    yield f"{_name(most)} pays {SHARE.number(most[key]['estimate'] / (most['premium'] - most[key]['estimate']))} more."
-
-
-def _name(row: Data) -> str:
-    return quoted(group_name(row["group"]))
+    over = most[key]["estimate"]
+    yield f"{name_of(most)} pays {SHARE.number(over / (most['premium'] - over))} more."

@@ -6,6 +6,7 @@ from typing import Any
 from fairtwin.report.groups import median_side, p_value
 from fairtwin.report.scales import ChartScale
 from fairtwin.report.wording import (
+    MOST_NAMED,
     POINTS,
     RANKS,
     RATIO,
@@ -13,14 +14,13 @@ from fairtwin.report.wording import (
     Data,
     counted,
     excludes_zero,
-    group_name,
+    name_of,
     quoted,
     score_unit,
     series,
     visible,
 )
 
-MOST_NAMED = 3
 MOST_TICKS = 6
 _CAUSES = {"model": "the model", "people": "the people in each group", "mix": "the mix of groups"}
 _FIGURES = {
@@ -62,10 +62,6 @@ def answers(data: Data) -> list[tuple[str, str]]:
     return [(question, text) for question, sentences in parts.items() if (text := " ".join(sentences))]
 
 
-def _name(row: Data, key: str = "group") -> str:
-    return quoted(group_name(row[key]))
-
-
 def _outcomes(data: Data) -> Iterator[str]:
     rows = data["outcomes"]["groups"] if data["outcomes"] else []
     if not rows:
@@ -76,7 +72,7 @@ def _outcomes(data: Data) -> Iterator[str]:
     row = max(differing or rows, key=lambda row: max(row["model_gap"]["low"], -row["model_gap"]["high"]))
     model, outcome = (row[key]["estimate"] for key in ("model_gap", "outcome_gap"))
     given, true = ("selection rate", "rate of good outcomes") if is_rate else ("mean score", "mean outcome")
-    yield f"Against {_name(row, 'reference')}, the {given} of {_name(row)} differs by {unit.amount(model)},"
+    yield f"Against {name_of(row, 'reference')}, the {given} of {name_of(row)} differs by {unit.amount(model)},"
     yield f"and its {true} by {unit.amount(outcome)}."
     if not differing:
         yield "The two gaps do not clearly differ."
@@ -86,9 +82,9 @@ def _outcomes(data: Data) -> Iterator[str]:
     for key, whose in (("wrongly_refused", "good"), ("wrongly_selected", "bad")):
         if clear := [row for row in rows if key in row["clear"]]:
             row = max(clear, key=lambda row: max(row[key]["gap"]["low"], -row[key]["gap"]["high"]))
-            yield f"Of those whose outcome was {whose}, {SHARE.number(row[key]['rate'])} of {_name(row)} were"
+            yield f"Of those whose outcome was {whose}, {SHARE.number(row[key]['rate'])} of {name_of(row)} were"
             yield f"{key.replace('_', ' ')}, against {SHARE.number(row[key]['reference_rate'])} of"
-            yield f"{_name(row, 'reference')}."
+            yield f"{name_of(row, 'reference')}."
 
 
 def _what_it_does(model: Data, outcome: Data) -> str:
@@ -118,8 +114,8 @@ def _levels(data: Data) -> Iterator[str]:
 def _ratios(data: Data, row: Data) -> Iterator[str]:
     across = data["across"]
     rate = across["measure"].replace("scoring rate", f"rate of scoring {median_side(data)} the median")
-    yield f"The {rate} of {_name(row)} is {RATIO.number(row['overall_ratio']['estimate'])} times that of"
-    yield f"{_name(row, 'reference')} overall, and {RATIO.full(row['pooled_ratio'])} with"
+    yield f"The {rate} of {name_of(row)} is {RATIO.number(row['overall_ratio']['estimate'])} times that of"
+    yield f"{name_of(row, 'reference')} overall, and {RATIO.full(row['pooled_ratio'])} with"
     yield f"{quoted(across['column'])} held fixed."
     each = [(part["level"], ratio) for part, ratio in zip(data["by"], row["level_ratios"], strict=True) if ratio]
     if row["differs"] and each:
@@ -135,9 +131,9 @@ def _harmed(data: Data) -> Iterator[str]:
     unit = score_unit(data)
     is_amount = bool(data["model"]["amount"]) and not data["model"]["has_decisions"]
     for row in sorted(data["harmed"] or (), key=lambda row: -row["harmed"])[:MOST_NAMED]:
-        yield f"{row['harmed']:,.0f} of the {row['people']:,.0f} people in {_name(row)} would more likely than not have"
+        yield f"{row['harmed']:,.0f} of the {row['people']:,.0f} people in {name_of(row)} would more likely than not"
         better = "done better" if data["model"]["favourable"] is None else "had the favourable decision"
-        yield f"{better} in {_name(row, 'reference')}."
+        yield f"have {better} in {name_of(row, 'reference')}."
         if is_amount:
             yield f"Their shortfalls come to {unit.amount(row['shortfall'])} in {visible(data['model']['amount'])}."
             yield f"For the whole group, the cost of closing the gap is {unit.full(row['net_shortfall'])}."
@@ -148,7 +144,7 @@ def _harmed(data: Data) -> Iterator[str]:
 def movement(data: Data, row: Data) -> Data:
     """A row of `since`, with its name and its unit."""
     name, unit = _FIGURES[row["figure"]]
-    whose = f" of {_name(row)}" if row["group"] else f" by {series(list(map(quoted, row['protected'])))}"
+    whose = f" of {name_of(row)}" if row["group"] else f" by {series(list(map(quoted, row['protected'])))}"
     return {**row, "name": name + whose, "unit": unit or score_unit(data)}
 
 

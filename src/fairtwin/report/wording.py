@@ -9,6 +9,7 @@ from typing import Any, Self
 Data = Mapping[str, Any]
 Estimate = Mapping[str, float]
 
+MOST_NAMED = 3  # in one sentence
 MINUS = "\N{MINUS SIGN}"
 _MAGNITUDES = ((1e9, "bn"), (1e6, "m"), (1e3, "k"))
 # Control characters, lone surrogates, and the marks that reorder the text around them.
@@ -31,6 +32,10 @@ def quoted(name: object) -> str:
 def group_name(group: Mapping[str, str]) -> str:
     """The levels alone, with their column where a level such as "1" says nothing without it."""
     return ", ".join(f"{column} = {level}" if _is_bare(level) else level for column, level in group.items())
+
+
+def name_of(row: Data, key: str = "group") -> str:
+    return quoted(group_name(row[key]))
 
 
 def _is_bare(level: str) -> bool:
@@ -111,3 +116,17 @@ MONEY = Unit(0)
 def score_unit(data: Data) -> Unit:
     """For differences in the score of an audit."""
     return Unit.of_score(is_chance=data["model"]["is_chance"], spread=data["score_spread"])
+
+
+def in_score(data: Data, value: float) -> str:
+    """As in "14,480 less in salary"."""
+    size, amount = score_unit(data).amount(abs(value)), data["model"]["amount"]
+    return f"{size} {'less' if value < 0 else 'more'} in {visible(amount or 'score')}"
+
+
+def favourable(data: Data) -> str:
+    model = data["model"]
+    label, column = model["favourable"], model["stand_in"] and model["stand_in"]["column"]
+    if isinstance(label, str) and label.endswith("the cut-off"):
+        return f"a score {label} of {model['threshold']:,.10g}"
+    return f"{visible(column)} = {visible(label)}" if column else quoted(label)
