@@ -181,18 +181,21 @@ def test_past_decisions_can_pass_a_gate(run):
     found = findings(run, "people.csv", "--scores", "loan", *STATED, "--gate", "flip-rate", "--fail-above", "0.99")
     assert found["model"]["stand_in"]["fidelity"]["estimate"] > 0.8
     assert found["flip_rate"]["estimate"] > 0.3
+    assert "<b>Passes</b> at a limit of 0.99 on the flip rate" in Path("audit.html").read_text(encoding="utf-8")
 
 
 def test_a_stand_in_that_imitates_nothing_cannot_pass_a_gate(run):
     people().assign(loan=np.random.default_rng(1).integers(0, 2, 300)).to_csv("people.csv", index=False)
     printed = run("people.csv", "--scores", "loan", *STATED, "--fail-above", "0.99", status=3)
+    assert "<b>Inconclusive</b> at a limit of 0.99 on the rank gap" in Path("audit.html").read_text(encoding="utf-8")
     assert "does not imitate" in printed.err
 
 
 def test_a_failed_gate_still_writes_the_report(run):
     assert "Gate failed: the twin gap is" in run(*FUNCTION, "--gate", "twin-gap", "--fail-above", "15", status=3).err
-    assert "Gate failed: the rank gap is" in run(*FUNCTION, "--fail-above", "0.05", status=3).err
-    assert "rules.py:pay" in Path("audit.html").read_text(encoding="utf-8")
+    page = Path("audit.html").read_text(encoding="utf-8")
+    assert "rules.py:pay" in page
+    assert "<b>Fails</b> at a limit of 15 on the twin gap" in page
 
 
 class Marks:

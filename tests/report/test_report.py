@@ -12,8 +12,9 @@ from html.parser import HTMLParser
 import pytest
 
 import fairtwin
+from fairtwin.auditing.ruling import ruling
 from fairtwin.datasets import make_loans
-from fairtwin.report import audit_html
+from fairtwin.report import audit
 from fairtwin.report.findings import findings
 from fairtwin.report.graph import draw_graph
 from fairtwin.report.split import split_panels
@@ -38,6 +39,10 @@ def _audited() -> str:
     world = make_loans(600)
     stated = replace(world.assumptions, allowed=["occupation"])
     return fairtwin.audit(world.outcome, world.X, stated, y=world.y).to_json()
+
+
+def audit_html(data, people=None, **gate):
+    return audit.audit_html(data, ruling(data, **gate), people)
 
 
 def audit_without_decisions():
@@ -126,8 +131,8 @@ class Page(HTMLParser):
     def handle_starttag(self, tag, attrs):
         self.tags.add(tag)
         self.attributes += attrs
-        if tag == "section":
-            self._section = dict(attrs)["id"]
+        if tag in ("section", "summary"):
+            self._section = dict(attrs).get("id")
 
     def handle_data(self, data):
         if self._section:
@@ -149,10 +154,10 @@ def test_findings_say_how_many_who_and_through_what():
     assert "occupation" not in text
 
 
-def test_a_failed_check_leads():
+def test_a_failed_check_leads_the_findings():
     data = with_failed_check(small_audit())
     assert "Twins look nothing like real people." in findings(data)[0]
-    assert Page(audit_html(data)).sections["finding"].strip().startswith("A check failed")
+    assert "Twins look nothing like real people." in Page(audit_html(data)).sections["finding"]
 
 
 def test_a_gap_of_zero_is_no_verdict():
@@ -206,7 +211,17 @@ def test_what_depends_on_a_stand_in_is_marked():
     assert "matches 91.0% (95% interval 89.0% to 93.0%)" in findings(data)[1]
     assert "impact ratio" in findings(data)[0]
     marked = {name for name, text in Page(audit_html(data)).sections.items() if "stand-in" in text}
-    assert marked == {"finding", "drivers", "split", "densities", "twins", "path-specific", "checks", "limits"}
+    assert marked == {
+        "verdict",
+        "finding",
+        "drivers",
+        "split",
+        "densities",
+        "twins",
+        "path-specific",
+        "checks",
+        "limits",
+    }
 
 
 def test_the_report_shows_what_it_rests_on():
@@ -288,8 +303,13 @@ def test_numbers(unit, value, text):
 
 
 def test_a_report_does_not_load_matplotlib():
-    code = "import json, sys; from fairtwin.report import audit_html; audit_html(json.load(sys.stdin))"
-    code += "; sys.exit('matplotlib' in sys.modules)"
+    code = """
+import json, sys
+from fairtwin.report.audit import audit_html
+from fairtwin.report.lead.verdict import Ruling
+audit_html(json.load(sys.stdin), Ruling("pass", 1, "rank_gap", False, []))
+sys.exit("matplotlib" in sys.modules)
+"""
     subprocess.run([sys.executable, "-c", code], input=_audited(), text=True, check=True)
 
 

@@ -176,15 +176,26 @@ class AuditResult(Result):
         """One person's twins, with intervals. `label` is from the index of `X`, or a position if it has none."""
         return self._people.person(self._place(label))
 
-    def to_html(self, path: str | os.PathLike[str] | None = None, *, people: Iterable[Hashable] = ()) -> str:
-        """The report, also written to `path` if one is given. It shows only the `people` whose labels you list."""
-        from fairtwin.report import audit_html  # slow to import, and not every audit needs a page
+    def to_html(
+        self,
+        path: str | os.PathLike[str] | None = None,
+        *,
+        people: Iterable[Hashable] = (),
+        limit: float | None = None,
+        figure: str = "rank_gap",
+    ) -> str:
+        """The report, also written to `path` if one is given. It shows only the `people` whose labels you list.
+
+        It opens with `verdict(limit, figure)`. With no `limit`, that is the one given to `sensitivity`, or else 0.05.
+        """
+        from fairtwin.auditing.ruling import ruling
+        from fairtwin.report.audit import audit_html  # slow to import, and not every audit needs a page
 
         places, records = [self._place(label) for label in people], None
         if places:
             shown = self._people.table(np.array(places))
             records = shown.set_axis(shown.index.map(str)).rename_axis("person").reset_index().to_dict("records")
-        return written(audit_html(self._data, records), path)
+        return written(audit_html(self._data, ruling(self._data, limit, figure), records), path)
 
     def record_rows(self, condition: str, left_out: int, rows: int) -> None:
         """Say that a condition chose the rows, and how many of a file's `rows` it left out."""

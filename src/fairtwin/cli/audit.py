@@ -60,7 +60,7 @@ class Outputs:
         for path in filter(None, (self.people, self.harmed)):
             check_table_output(path, *inputs)
 
-    def write(self, result: "AuditResult", inputs: "AuditInputs", lines: list[int]) -> None:
+    def write(self, result: "AuditResult", inputs: "AuditInputs", lines: list[int], gate: GateOptions) -> None:
         from fairtwin.jobs.audit import people_export
         from fairtwin.jobs.outputs import write_texts
 
@@ -68,7 +68,8 @@ class Outputs:
         with showing_progress():
             tables = {self.harmed: result.harmed()} if self.harmed else {}  # first, as the report gives its totals
             tables |= {self.people: result.people} if self.people else {}
-            texts = {self.out: result.to_html(people=lines)} | ({self.json: result.to_json()} if self.json else {})
+            texts = {self.out: result.to_html(people=lines, limit=gate.fail_above, figure=gate.figure)}
+            texts |= {self.json: result.to_json()} if self.json else {}
         with write_texts(texts):
             for path, table in tables.items():
                 deliver(people_export(table, inputs), path)
@@ -217,7 +218,7 @@ def audit(
     if source:
         result.name_model(source.name)
     gate.require_figure(found := result.to_dict())  # a gate on a figure that is absent must leave no output
-    outputs.write(result, inputs, lines)
+    outputs.write(result, inputs, lines, gate)
     _show(result, people)
     gate.enforce(found)
     review.enforce(found)

@@ -19,7 +19,8 @@ class GateError(Exception):
 @dataclass(frozen=True, kw_only=True)
 class GateOptions:
     fail_above: float | None = None
-    """Exit with status 3 unless the figure is shown to be within this, as in 0.05. The outputs are still written."""
+    """Exit with status 3 unless the figure is shown to be within this, as in 0.05. The outputs are still written.
+    The report's verdict is at this limit, and without one at 0.05."""
     gate: Literal["rank-gap", "twin-gap", "flip-rate"] | None = None
     """The figure that `--fail-above` limits. The default is rank-gap."""
 
@@ -40,25 +41,25 @@ class GateOptions:
         return (self.gate or "rank-gap").replace("-", " ")
 
     @property
-    def _figure(self) -> str:
+    def figure(self) -> str:
         return self._name.replace(" ", "_")
 
     def require_figure(self, found: dict[str, Any]) -> None:
         from fairtwin.auditing.gate import require_figure
 
-        require_figure(found, self._figure)
+        require_figure(found, self.figure)
 
     def enforce(self, found: dict[str, Any]) -> None:
         from fairtwin.auditing.gate import beside_limit, objections, verdict
 
         if self.fail_above is None:
             return
-        if reasons := objections(found, self.fail_above, self._figure):
-            has_failed = verdict(found, self.fail_above, self._figure) == "fail"
+        if reasons := objections(found, self.fail_above, self.figure):
+            has_failed = verdict(found, self.fail_above, self.figure) == "fail"
             raise GateError(f"Gate {'failed' if has_failed else 'inconclusive'}: {' Also, '.join(reasons)}")
         doubts = [check["name"] for check in found["checks"] if check["status"] in ("failed", "warning")]
         doubt = f" Read what these checks found: {', '.join(doubts)}." if doubts else ""
-        measured = f"the {self._name} is {beside_limit(found[self._figure]['estimate'], self.fail_above)}"
+        measured = f"the {self._name} is {beside_limit(found[self.figure]['estimate'], self.fail_above)}"
         audits = found["attributes"] or [found]
         unjudged = [", ".join(row["group"].values()) for each in audits for row in each["twins"] if not row["judged"]]
         left_out = f" These groups are unknown or too small to judge: {listing(unjudged)}." if unjudged else ""

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from fairtwin.report import findings, recorded, routes, trust
 from fairtwin.report.graph import causes, draw_graph
 from fairtwin.report.groups import groups_laid_out, least
+from fairtwin.report.lead.screen import first_screen
+from fairtwin.report.lead.verdict import Ruling
 from fairtwin.report.page import render
 from fairtwin.report.review import review_laid_out
 from fairtwin.report.scales import ChartScale
@@ -13,13 +15,15 @@ from fairtwin.report.views import own_groups, views
 from fairtwin.report.wording import SHARE, Data, score_unit
 
 
-def audit_html(data: Data, people: Sequence[Data] | None = None) -> str:
+def audit_html(data: Data, ruling: Ruling, people: Sequence[Data] | None = None) -> str:
     """One whole HTML document from an audit's `to_dict()`. `people` are flat records to show as a table."""
     unit, each = score_unit(data), views(data)
     level = SHARE if data["model"]["is_chance"] else unit
     return render(
         "audit/page.html",
         audit=data,
+        ruling=ruling,
+        lead=first_screen(data, ruling),
         model=data["model"],
         difference=unit,
         level=level,

@@ -19,6 +19,7 @@ from fairtwin.report.wording import (
     name_of,
     quoted,
     score_unit,
+    size_of,
     visible,
 )
 
@@ -58,12 +59,12 @@ def _in_brief(data: Data) -> Iterator[str]:
     )
     if rank is None:
         yield from _rank_gap(data)
-        yield from _subgroup(data)
+        yield from subgroup(data)
         return
     differ = f", and {SHARE.number(flips['estimate'])} of decisions would differ in another group" if flips else ""
     yield f"{under}he rank gap is {RANKS.full(rank)}{differ}."
     yield from _widest_pair(data)
-    yield from _subgroup(data)
+    yield from subgroup(data)
     yield from main_route(data)
 
 
@@ -77,7 +78,7 @@ def answers(data: Data) -> list[tuple[str, str]]:
     parts = dict(leading if data["model"]["has_decisions"] else leading[::-1]) | {
         "In money": in_money(data),
         "Who": _who(data),
-        "Where": _subgroup(data),
+        "Where": subgroup(data),
         "Reading": _reading(data),
         "Through what": routes(data),
         "Rates": iter(()) if data["model"]["stand_in"] and least_selected(data) else _rates(data),
@@ -176,19 +177,18 @@ def _widest_pair(data: Data) -> Iterator[str]:
         yield f"the rank gap is {RANKS.full(pair['rank_gap'])}{flips}."
 
 
-def _subgroup(data: Data) -> Iterator[str]:
-    """The clearest one, unless its shift is slight."""
-    for row in data["subgroups"][:1]:
-        low, high = sorted([abs(row["shift"]["low"]), abs(row["shift"]["high"])])
-        if low > LEAST_TOLD:
-            shift = {"estimate": abs(row["shift"]["estimate"]), "low": low, "high": high}
-            other = quoted(group_name(row["other"]))
-            whom = (
-                f"their twins in {other}" if row["source"] == "twins" else f"people in {other} who are otherwise alike"
-            )
-            yield f"The gap is clearest for the {row['count']:,} in {name_of(row)} where {visible(row['where'])}."
-            side = "below" if data["model"]["higher_is_better"] is None else "worse than"
-            yield f"They rank {RANKS.full(shift)} {side} {whom}."
+def clearest_subgroup(data: Data) -> Data | None:
+    """None if its shift is slight."""
+    return next((row for row in data["subgroups"][:1] if size_of(row["shift"])["low"] > LEAST_TOLD), None)
+
+
+def subgroup(data: Data) -> Iterator[str]:
+    if row := clearest_subgroup(data):
+        other = name_of(row, "other")
+        whom = f"their twins in {other}" if row["source"] == "twins" else f"people in {other} who are otherwise alike"
+        yield f"The gap is clearest for the {row['count']:,} in {name_of(row)} where {visible(row['where'])}."
+        side = "below" if data["model"]["higher_is_better"] is None else "worse than"
+        yield f"They rank {RANKS.full(size_of(row['shift']))} {side} {whom}."
 
 
 def _direct_use(data: Data) -> Iterator[str]:

@@ -83,6 +83,10 @@ def _is_ranked(row: Data, key: str) -> bool:
     return bool(row[key] and not row["unknown"] and row[key]["low"] < row[key]["high"])
 
 
+def is_below_four_fifths(ratio: Data) -> bool:
+    return ratio["estimate"] < 0.8 - 1e-12
+
+
 def median_side(data: Data) -> str:
     return "below" if data["model"]["higher_is_better"] is False else "above"
 
@@ -96,7 +100,7 @@ def lowest_ratio(data: Data, rows: list[Data], among: str = "") -> Iterator[str]
         yield f"that of {name_of(row)}: {RATIO.full(row['reference_ratio'])}."
     for key, what in (("impact_ratio", ""), ("scoring_ratio", f" for scoring {median_side(data)} the median")):
         if row := least(rows, key):
-            line = ", which is below four fifths" * (row[key]["estimate"] < 0.8 - 1e-12)
+            line = ", which is below four fifths" * is_below_four_fifths(row[key])
             lower = any(other[key]["estimate"] < row[key]["estimate"] for other in rows if _is_ranked(other, key))
             yield f"{'Small groups aside, the' if lower else 'The'} lowest impact ratio{what}{among} is that of"
             yield f"{name_of(row)}: {RATIO.full(row[key])}{line}."
@@ -137,6 +141,10 @@ def who_counts(data: Data) -> Iterator[str]:
         unit = "units of exposure" if data.get("premiums") else "people"
         yield f"The rows are weighted to {weights['total']:{',.0f' if weights['total'] >= 1000 else '.3g'}} {unit},"
         yield f"and say as much as {weights['effective_rows']:,.0f} rows of equal weight."
+    yield from of_unknown_group(data)
+
+
+def of_unknown_group(data: Data) -> Iterator[str]:
     unknown = [each for each in divisions(data) if each.unknown and len(each.columns) == 1]
     if counts := [f"{each.unknown:,} for {quoted(each.columns[0])} ({_levels(each.unknown_rows)})" for each in unknown]:
         yield f"People of unknown group: {series(counts)}."
@@ -162,12 +170,14 @@ def is_pay(data: Data) -> bool:
     return bool(data["pay"] and (data["model"]["is_pay"] or _PAY.search(data["model"]["amount"] or "")))
 
 
-def pay_gap(data: Data) -> Iterator[str]:
-    """The widest gap in percent."""
+def widest_pay_gap(data: Data) -> Data | None:
     rows = [row for row in (data["pay"] or {}).get("groups", ()) if row["mean_gap"]]
-    if not rows:
+    return max(rows, key=lambda row: max(row["mean_gap"]["low"], -row["mean_gap"]["high"]), default=None)
+
+
+def pay_gap(data: Data) -> Iterator[str]:
+    if not (row := widest_pay_gap(data)):
         return
-    row = max(rows, key=lambda row: max(row["mean_gap"]["low"], -row["mean_gap"]["high"]))
     median = f", and the median gap {SHARE.number(row['median_gap']['estimate'])}" if row["median_gap"] else ""
     yield f"For {name_of(row)} the mean gap in {visible(data['model']['amount'] or 'score')} is"
     yield f"{SHARE.full(row['mean_gap'])}{median}."

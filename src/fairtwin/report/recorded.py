@@ -15,6 +15,7 @@ from fairtwin.report.wording import (
     quoted,
     score_unit,
     series,
+    size_of,
 )
 
 
@@ -50,8 +51,7 @@ def _recorded_scores(data: Data, rows: list[Data]) -> Iterator[str]:
     gaps = [gap for gap in data["gaps"] if gap["group"] in [row["group"] for row in rows]]
     gap, model = max(gaps or data["gaps"], key=lambda gap: abs(gap["estimate"])), data["model"]
     yield f"As recorded, {name_of(gap)} has on average {in_score(data, gap['estimate'])} than"
-    low, high = sorted(gap[end] * (-1 if gap["estimate"] < 0 else 1) for end in ("low", "high"))
-    interval = score_unit(data).interval({"low": low, "high": high})
+    interval = score_unit(data).interval(size_of(gap))
     yield f"{quoted(group_name(gap['reference']))} (95% interval {interval})."
     if model["has_decisions"] and model["favourable"] is None:
         yield "There is no impact ratio, as nothing says which decision is the good one."

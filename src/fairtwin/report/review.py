@@ -93,13 +93,17 @@ def _what_it_does(model: Data, outcome: Data) -> str:
     return "widens" if abs(model["estimate"]) > abs(outcome["estimate"]) else "narrows"
 
 
+def misled_by_pooling(data: Data) -> list[Data]:
+    return [row for row in (data["across"] or {}).get("groups", ()) if row["pooling"] in ("hides", "reverses")]
+
+
+def pooling_fault(data: Data, row: Data) -> str:
+    return f"Pooling over {quoted(data['across']['column'])} {row['pooling']} a gap."
+
+
 def pooling(data: Data) -> list[str]:
     """Where the pooled table misleads. These come before it."""
-    rows = [row for row in (data["across"] or {}).get("groups", ()) if row["pooling"] in ("hides", "reverses")]
-    return [
-        " ".join([f"Pooling over {quoted(data['across']['column'])} {row['pooling']} a gap.", *_ratios(data, row)])
-        for row in rows[:MOST_NAMED]
-    ]
+    return [" ".join([pooling_fault(data, row), *_ratios(data, row)]) for row in misled_by_pooling(data)[:MOST_NAMED]]
 
 
 def _levels(data: Data) -> Iterator[str]:

@@ -58,6 +58,15 @@ def excludes_zero(estimate: Estimate) -> bool:
     return estimate["low"] > 0 or estimate["high"] < 0
 
 
+def times(estimate: Estimate, sign: int) -> Estimate:
+    low, high = sorted(sign * estimate[end] for end in ("low", "high"))
+    return {"estimate": sign * estimate["estimate"], "low": low, "high": high}
+
+
+def size_of(estimate: Estimate) -> Estimate:
+    return times(estimate, -1 if estimate["estimate"] < 0 else 1)
+
+
 @dataclass(frozen=True)
 class Unit:
     """How one kind of figure is written.

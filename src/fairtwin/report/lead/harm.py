@@ -1,0 +1,206 @@
+"""Who is harmed and by how much: the first screen's chart, and its sentences."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from fairtwin.report import groups, review
+from fairtwin.report.findings import clearest_subgroup, subgroup
+from fairtwin.report.lead.lines import Line, Need
+from fairtwin.report.lead.verdict import Ruling
+from fairtwin.report.views import own_groups, views
+from fairtwin.report.wording import (
+    MOST_NAMED,
+    POINTS,
+    RANKS,
+    RATIO,
+    SHARE,
+    Data,
+    Estimate,
+    Unit,
+    counted,
+    name_of,
+    score_unit,
+    series,
+    times,
+    visible,
+)
+
+MOST_BARS = 6
+
+
+@dataclass(frozen=True)
+class Plight:
+    """How one group fares."""
+
+    row: Data
+    loss: Estimate  # positive if the group is worse off
+    against: str = ""  # the group that it is set against, unless that is its twins
+
+    @property
+    def shown(self) -> Estimate:
+        """Groups are set against different ones, so then a chart of their losses would mislead."""
+        return self.row["value"] if self.against else self.loss
+
+    @property
+    def is_clear(self) -> bool:
+        return self.loss["low"] > 0
+
+
+@dataclass(frozen=True)
+class Harm:
+    caption: str
+    shown_in: Unit
+    lost_in: Unit
+    item: str  # of one group, from its {name}, its {loss} and whom that is {against}
+    sentence: str  # of several such items
+    plights: list[list[Plight]]  # for each protected column, worst first
+    by_twins: bool = True
+
+    @property
+    def harmed(self) -> list[Plight]:
+        """Each protected column's worst group, where that is clear."""
+        worst = [each[0] for each in self.plights if each and each[0].is_clear]
+        return sorted(worst, key=_worst_first)
+
+    @property
+    def bars(self) -> list[list[Plight]]:
+        """Where not all fit, each column keeps its worst groups, and its best for contrast."""
+        columns = sorted(filter(None, self.plights), key=lambda each: _worst_first(each[0]))[:MOST_BARS]
+        most = MOST_BARS // max(len(columns), 1)
+        kept = (
+            each if len(each) <= most else each[: most - 1] + each[-1:] if most > 1 else each[:1] for each in columns
+        )
+        return [sorted(each, key=lambda plight: -plight.loss["estimate"]) for each in kept]
+
+    @property
+    def is_whole(self) -> bool:
+        return sum(map(len, self.bars)) == sum(map(len, self.plights))
+
+
+def _worst_first(plight: Plight) -> tuple[float, float]:
+    """By the low end, so that a noisy group does not lead by chance."""
+    return -plight.loss["low"], -plight.loss["estimate"]
+
+
+def harm_in(data: Data) -> Harm:
+    """By the first measure that shows any: a model may move ranks far, and few decisions."""
+    measures = list(_measures(data))
+    return next((each for each in measures if each.harmed), measures[0])
+
+
+def _measures(data: Data) -> Iterator[Harm]:
+    model, each = data["model"], views(data)
+    unit, score = score_unit(data), visible(model["amount"] or "score")
+    sign = -1 if model["higher_is_better"] is False else 1
+
+    def of_twins(key: str, sign: int = 1) -> list[list[Plight]]:
+        return _ranked(each, lambda view: [Plight(row, times(row[key], sign)) for row in _firm(view)])
+
+    def is_given(key: str) -> bool:
+        return all(row[key] for view in each for row in _firm(view))
+
+    # Real groups need neither a stand-in nor twins that the table contradicts.
+    if (model["stand_in"] or data["withheld"]) and all(view["adjusted"]["applicable"] for view in each):
+        is_rate = data["adjusted"]["measure"] == "selection rate"
+        what, sign_of_rate = ("selection rate", 1) if is_rate else (f"mean {score}", sign)
+        yield Harm(
+            f"{what[0].upper()}{what[1:]} of people otherwise alike",
+            SHARE if is_rate or model["is_chance"] else unit,
+            POINTS if is_rate else unit,
+            f"{{name}} is {{loss}} {'below' if sign_of_rate > 0 else 'above'} {{against}}",
+            f"Among people otherwise alike, {{}} in {_unformatted(what)}.",
+            _ranked(each, lambda view: _among_alike(view, sign_of_rate)),
+            by_twins=False,
+        )
+    if is_given("would_gain"):
+        sentence = "{} miss the favourable decision that their twin gets."
+        yield Harm(
+            "Share who lose out to their twin", SHARE, SHARE, "{loss} of {name}", sentence, of_twins("would_gain")
+        )
+    if is_given("shift") and model["higher_is_better"] is not None:
+        caption = f"Worse off than their twins, in mean {score}"
+        sentence = f"{_unformatted(caption)}: {{}}."
+        yield Harm(
+            caption + ", points" * bool(unit.word), unit, unit, "{name} by {loss}", sentence, of_twins("shift", sign)
+        )
+    elif is_given("rank_gap"):
+        sentence = "Furthest from their twins: {}."
+        yield Harm("Rank gap, percentile points", RANKS, RANKS, "{name}, by {loss}", sentence, of_twins("rank_gap"))
+
+
+def _unformatted(text: str) -> str:
+    return text.replace("{", "{{").replace("}", "}}")
+
+
+def _ranked(each: list[Data], plights: Callable[[Data], list[Plight]]) -> list[list[Plight]]:
+    return [sorted(plights(view), key=_worst_first) for view in each]
+
+
+def _firm(view: Data) -> list[Data]:
+    return [row for row in view["twins"] if row["judged"] or not (row["small"] or row["unknown"])]
+
+
+def _among_alike(view: Data, sign: int) -> list[Plight]:
+    """Each group against the reference, and the reference against the group that most clearly leads it."""
+    firm = [row["group"] for row in _firm(view)]
+    rows = [row for row in view["adjusted"]["groups"] if row["group"] in firm]
+    others = [Plight(row, times(row["gap"], -sign), name_of(view, "reference")) for row in rows if row["gap"]]
+    leader = min(others, key=lambda plight: plight.loss["high"])
+    return others + [Plight(row, times(leader.loss, -1), name_of(leader.row)) for row in rows if not row["gap"]]
+
+
+def who(data: Data, harm: Harm, ruling: Ruling) -> Iterator[Line]:
+    if data["model"]["higher_is_better"] is None:
+        yield {Need.MUST: "Nothing says which way is good."}
+    if harm.harmed:
+        yield _harmed(harm)
+        if more := len(harm.harmed[MOST_NAMED:]):
+            yield {Need.MUST: f"So too in {counted(more, 'more protected column')}."}
+    else:
+        doubt = ", which does not rule out harm" * (ruling.verdict != "pass")
+        yield {Need.MUST: f"No whole group is clearly worse off{doubt}."}
+    yield from _pay_gaps(data) if groups.is_pay(data) else _lowest_ratio(data)
+    for row in review.misled_by_pooling(data)[:1]:
+        yield {Need.CAVEAT: review.pooling_fault(data, row), Need.MAY: review.pooling(data)[0]}
+    if (worst := clearest_subgroup(data)) and not any(worst["where"] in each.finding for each in ruling.reasons[:1]):
+        need = Need.SHOULD if harm.harmed and ruling.verdict != "pass" else Need.CAVEAT
+        brief = f"The gap is clearest in {name_of(worst)} where {visible(worst['where'])}."
+        yield {need: brief, Need.MAY: " ".join(subgroup(data))}
+    if (money := data["premiums"]) and money["moved"] and money["moved"]["low"] > 0:
+        moved = SHARE.number(money["moved"]["estimate"] / money["total"])
+        yield {Need.SHOULD: f"Against the twins' prices, {moved} of the premium moves between groups."}
+    if worse := sum(row["worse"] for row in (data["since"] or {}).get("figures", ())):
+        then = visible(data["since"]["date"])
+        yield {Need.CAVEAT: f"{counted(worse, 'figure is', 'figures are')} worse than on {then}."}
+
+
+def _harmed(harm: Harm) -> Line:
+    unit, shown = harm.lost_in, harm.harmed[:MOST_NAMED]
+    items = [
+        harm.item.format(name=name_of(each.row), loss=unit.amount(each.loss["estimate"]), against=each.against)
+        for each in shown
+    ]
+    brief = harm.sentence.format(series(items))
+    return {Need.MUST: brief} | (
+        {} if shown[1:] else {Need.SHOULD: f"{brief[:-1]} (95% interval {unit.interval(shown[0].loss)})."}
+    )
+
+
+def _pay_gaps(data: Data) -> Iterator[Line]:
+    for view in views(data):
+        if row := groups.widest_pay_gap(view):
+            gap, reference = row["mean_gap"]["estimate"], name_of(view, "reference")
+            size = f"{SHARE.number(abs(gap))} {'more' if gap < 0 else 'less'}"
+            yield {Need.CAVEAT: f"Unadjusted, {name_of(row)} averages {size} than {reference}."}
+
+
+def _lowest_ratio(data: Data) -> Iterator[Line]:
+    """The yardstick that needs no twins. A model can pass the gate and still fall short by it."""
+    rows = [row for view in views(data) for row in own_groups(view)]
+    start = "As recorded, " * bool(data["model"]["stand_in"])
+    for key, name in (("impact_ratio", "an impact ratio"), ("scoring_ratio", "a scoring ratio")):
+        if row := groups.least(rows, key):
+            line = ", below four fifths" * groups.is_below_four_fifths(row[key])
+            text = f"{start}{name_of(row)} has {name} of {RATIO.number(row[key]['estimate'])}{line}."
+            yield {Need.CAVEAT if line or start else Need.SHOULD: text}
+            return
