@@ -45,6 +45,7 @@ class Dataset:
 def load_adult(part: Literal["train", "test"] = "train") -> Dataset:
     """UCI Adult (Becker and Kohavi, 1996), with its missing cells kept.
 
+    It has 32,561 rows, or 16,281 for "test". The target is `income`, ">50K" or "<=50K".
     Left out are `fnlwgt`, a survey weight, and `education`, which `education_num` repeats in order.
     """
     if part not in sources.ADULT:
@@ -57,7 +58,7 @@ def load_adult(part: Literal["train", "test"] = "train") -> Dataset:
 
 
 def load_adult_binary() -> Dataset:
-    """Adult as 0/1 columns, as released by Zuo, Khalili and Zhang. `sex` is 1 for male."""
+    """Adult as 65,123 rows of 0/1 columns, as released by Zuo, Khalili and Zhang. `sex` is 1 for male."""
     names = _ADULT_BINARY_COLUMNS.split()
     table = _read(
         sources.ADULT_BINARY, dict.fromkeys(names, "int64"), sep="\t", header=None, skiprows=1, names=["row", *names]
@@ -67,7 +68,10 @@ def load_adult_binary() -> Dataset:
 
 
 def load_law_school() -> Dataset:
-    """The LSAC National Longitudinal Bar Passage Study (Wightman, 1998). The target is the first-year average."""
+    """The LSAC National Longitudinal Bar Passage Study (Wightman, 1998).
+
+    It has the `sex`, `race`, `LSAT` and `UGPA` of 21,791 students. The target, `ZFYA`, is the first-year average.
+    """
     table = _read(sources.LAW_SCHOOL, {"sex": "int64", "race": str, "LSAT": float, "UGPA": float, "ZFYA": float})
     table["sex"] = table["sex"].map({1: "female", 2: "male"})
     return _split(table, Assumptions("sex", "ZFYA", unaffected="race"))

@@ -129,5 +129,5 @@ def make_loans(rows: int = 10_000, random_state: int = 0) -> Simulation:
 
 
 def make_hiring(rows: int = 10_000, random_state: int = 0) -> Simulation:
-    """Invented job applicants, with sex, race and age."""
+    """Invented job applicants. Sex and race are protected, and age can be cut into bands."""
     return _drawn("hiring", rows, random_state)

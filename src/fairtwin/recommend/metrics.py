@@ -22,7 +22,7 @@ class Quality(NamedTuple):
     hit_rate
         The share of users with a held-out item in their list.
     ndcg
-        The same, with less credit for a lower place.
+        The same, but a hit at rank r counts 1 / log2(r + 1), as a share of the best possible.
     gini
         How unevenly the catalogue's items are listed, from 0 (evenly) to nearly 1.
     popularity_rate

@@ -42,13 +42,15 @@ class FairRecommender(BaseEstimator):
     iterations
         Passes over the log.
     regularisation
-        A multiple of the usual penalty on the vectors' size.
+        A multiple of the usual penalty on the vectors' size. With GMF, a lower one spreads exposure more evenly.
     half_life
         Where the log has `time`, an interaction's extra weight halves with this many later ones by
-        the same user. None weighs them all alike.
+        the same user. A user's own vector fades with 0.3 of it, since interests move faster than items do.
+        None weighs them all alike.
     reconstruction, separation
         The MLP's penalties on Z_s's error about the attribute, and on Z_y's covariance with it.
-        GMF makes both exactly zero, and reads neither.
+        GMF makes both exactly zero, and reads neither. A `separation` of 0 also turns off the MLP's last
+        projection, and its correction when scoring.
     unknown
         A user who was not in the log gets the "average" user's list, with a notice, or is an "error".
 
@@ -113,6 +115,9 @@ class FairRecommender(BaseEstimator):
 
         Each distinct user gets one list, in the order asked. It holds no item that the user has seen,
         so it is shorter than `k` if too few remain. `influence` overrides the model's dial.
+
+        Every item is scored for a batch of users at a time, so memory is bounded, and time grows with users
+        times items.
         """
         check_is_fitted(self)
         check_count(k, "k")

@@ -108,14 +108,21 @@ class CVAE(VAE):
     "The paper" below is Zuo, Khalili and Zhang, "Counterfactually Fair Representation" (NeurIPS 2023).
 
     Fitting needs the extra `neural`; a fitted or saved model does not. Fitted with the target, it
-    encodes and decodes that too, and `twins` then needs `y`.
+    encodes and decodes that too, and `twins` then needs `y`. The estimators do so only for the two
+    augmentation baselines.
+
+    Twins hold only levels and ranges that training saw. Being blank is modelled like any other value, if training
+    had blanks. Otherwise `twins` leaves a blank as it is, as it does a level beyond a category's 100 commonest.
+
+    The defaults are the paper's, except where its own are given. After `fit`, `engine_.losses` holds each epoch's
+    held-out loss. One seed gives the same weights on one machine; another processor or JAX may round differently.
 
     Parameters
     ----------
     assumptions, random_state
-        As in `CausalModel`.
+        As in `CausalModel`. Inside an estimator or an audit, their seed is used.
     latent
-        The size of the latent code.
+        The size of the latent code. Raise it if many columns are affected.
     hidden
         The width of each network's hidden layer. None is the paper's: the encoder as wide as its
         input, and the decoders as wide as the code.
@@ -124,13 +131,16 @@ class CVAE(VAE):
     scaling
         "rank" gives the networks a number's normal score, and "standard" its z-score, as the paper does.
     keep_residual
-        Whether a twin keeps what the decoder does not reconstruct of the person. The paper's do not.
+        Whether a twin keeps what the decoder does not reconstruct of the person. The paper's do not: their
+        number is the decoder's mean, their yes/no is drawn, and their category is the likeliest level.
     unaffected_weight, affected_weight, label_weight, kl_weight
-        The weights of the three reconstruction losses, and of the code's divergence from its prior.
+        The weights of the three reconstruction losses, and of the code's divergence from its prior. On Adult
+        without the target, the paper's `kl_weight` is 0.3, and 0.5 for `DCEVAE`.
     fairness_weight
-        The weight of the difference between the target decoded under the person's group and under another.
+        The weight of the distance, after a sigmoid, between the target decoded under the person's group and under
+        a random other one.
     learning_rate, batch_size, epochs
-        For Adam.
+        For Adam. The paper has 0.001 and 2,000 epochs on Law School, and 0.0001 and 500 on Adult.
     patience, validation_fraction
         Training stops after `patience` epochs without a lower loss on this share of the rows, and keeps the best.
     """
@@ -156,6 +166,8 @@ class CVAE(VAE):
 class DCEVAE(VAE):
     """A disentangled VAE: the unaffected and the affected columns have a latent code each.
 
+    The unaffected columns give one code, and are decoded from it. The affected ones and the group give the other,
+    and are decoded from it and the group. The target is decoded from both and the group.
     A discriminator keeps the affected columns' code independent of the other code and of the group.
 
     Parameters
@@ -164,6 +176,7 @@ class DCEVAE(VAE):
         The sizes of the two codes.
     hidden
         The width of every hidden layer: two in an encoder and in the discriminator, and one in a decoder.
+        The paper's is 100.
     correlation_weight
         The weight of the total correlation, which the discriminator estimates.
 
