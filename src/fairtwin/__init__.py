@@ -24,12 +24,14 @@ if TYPE_CHECKING:
     from fairtwin.estimators.predictors import FairRegressor as FairRegressor
     from fairtwin.estimators.transformer import FairRepresentation as FairRepresentation
     from fairtwin.jobs.export import export as export
+    from fairtwin.jobs.graph import plot_graph as plot_graph
     from fairtwin.jobs.graph import write_graph as write_graph
     from fairtwin.jobs.partitioned import score_parquet as score_parquet
     from fairtwin.jobs.predict import score_batch as score_batch
     from fairtwin.methods.papers.cgf_model import CGF as CGF
     from fairtwin.neural.vae.models import CVAE as CVAE
     from fairtwin.neural.vae.models import DCEVAE as DCEVAE
+    from fairtwin.report.frontier import plot_frontier as plot_frontier
     from fairtwin.storage import load as load
     from fairtwin.storage import save as save
 
@@ -57,6 +59,8 @@ _HOMES = {
     "Comparison": "comparison.result",
     "compare": "comparison.compare",
     "export": "jobs.export",
+    "plot_frontier": "report.frontier",
+    "plot_graph": "jobs.graph",
     "write_graph": "jobs.graph",
     "load": "storage",
     "save": "storage",

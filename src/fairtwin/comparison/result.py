@@ -2,7 +2,7 @@
 
 import os
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -20,6 +20,9 @@ from fairtwin.measure.ranks import NOTABLE_MISS, Ranking
 from fairtwin.measure.skill import Predictions
 from fairtwin.storage import save
 from fairtwin.tables import frames
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 KEPT_SKILL = 0.5
 _ENDS = {"estimate": "", "low": "_low", "high": "_high"}
@@ -130,6 +133,13 @@ class Comparison(Result):
         model = self.fit(name)
         save(model, path)
         return model
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw the report's chart, of accuracy against unfairness, on matplotlib axes. By default they are new."""
+        from fairtwin.report.tradeoff import of_comparison
+        from fairtwin.report.tradeoff_plot import plot_tradeoff  # matplotlib is slow to import
+
+        return plot_tradeoff(of_comparison(self._data), ax)
 
     def to_html(self, path: str | os.PathLike[str] | None = None) -> str:
         """The report, also written to `path` if one is given."""

@@ -2,6 +2,7 @@
 
 import os
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import networkx as nx
 
@@ -9,6 +10,9 @@ from fairtwin.assumptions import Assumptions
 from fairtwin.assumptions.graph_text import quoted_name
 from fairtwin.atomic import replacing
 from fairtwin.errors import DataError, listing
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 def write_graph(graph: nx.DiGraph, path: str | os.PathLike[str], assumptions: Assumptions | None = None) -> None:
@@ -29,10 +33,24 @@ def image_format(path: str | os.PathLike[str]) -> str | None:
 def graph_image(graph: nx.DiGraph, stated: Assumptions | None, path: str | os.PathLike[str]) -> bytes:
     from fairtwin.report.learned_graph import draw_learned_graph  # matplotlib is slow to import
 
+    return draw_learned_graph(*_drawable(graph, stated), image_format(path) or "svg")
+
+
+def plot_graph(graph: nx.DiGraph, assumptions: Assumptions | None = None, *, ax: "Axes | None" = None) -> "Axes":
+    """Draw a graph on matplotlib axes, by default new ones of the size that it needs, and return them.
+
+    `assumptions` say which edges to mark as unfair.
+    """
+    from fairtwin.report.learned_graph import plot_learned_graph
+
+    return plot_learned_graph(*_drawable(graph, assumptions), ax)
+
+
+def _drawable(graph: nx.DiGraph, stated: Assumptions | None) -> tuple[nx.DiGraph, tuple[str, ...], str | None]:
     if not len(graph) or not nx.is_directed_acyclic_graph(graph):
         raise DataError("Only a graph with nodes and no cycle can be drawn. Remove or reverse an edge.")
-    protected, target = (stated.protected, stated.target) if stated else ((), None)
-    return draw_learned_graph(_marked(graph, stated), protected, target, image_format(path) or "svg")
+    protected, target = (tuple(stated.protected), stated.target) if stated else ((), None)
+    return _marked(graph, stated), protected, target
 
 
 def graph_text(graph: nx.DiGraph, stated: Assumptions | None) -> str:

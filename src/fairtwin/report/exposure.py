@@ -1,6 +1,5 @@
 """A recommender's accuracy against its exposure, as a picture."""
 
-import io
 from collections.abc import Mapping
 
 from matplotlib import rc_context
@@ -9,9 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from fairtwin.recommend import Quality
-from fairtwin.report.learned_graph import NAVY, RED, STYLE
-
-GRID = "#e3e8ed"
+from fairtwin.report.axes import GRID, NAVY, RED, STYLE, image_of
 
 
 def draw_exposure(curve: Mapping[float, Quality], chosen: float, k: int, favoured: str, form: str) -> bytes:
@@ -27,9 +24,7 @@ def draw_exposure(curve: Mapping[float, Quality], chosen: float, k: int, favoure
         gini.set(xlabel="Gini index of the items' exposure")
         for axis in (rate.xaxis, rate.yaxis):
             axis.set_major_formatter(PercentFormatter(1))
-        undated = {"svg": {"Date": None, "Creator": None}, "pdf": {"CreationDate": None}}.get(form)
-        figure.savefig(image := io.BytesIO(), format=form, dpi=150, metadata=undated)
-    return image.getvalue()
+        return image_of(figure, form)
 
 
 def _draw_curve(axes: Axes, points: Mapping[float, tuple[float, float]], chosen: float) -> None:
