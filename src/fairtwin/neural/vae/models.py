@@ -114,13 +114,17 @@ class CVAE(VAE):
     Twins hold only levels and ranges that training saw. Being blank is modelled like any other value, if training
     had blanks. Otherwise `twins` leaves a blank as it is, as it does a level beyond a category's 100 commonest.
 
-    The defaults are the paper's, except where its own are given. After `fit`, `engine_.losses` holds each epoch's
-    held-out loss. One seed gives the same weights on one machine; another processor or JAX may round differently.
+    The defaults are the paper's, apart from `hidden`, `scaling`, `keep_residual` and the following. It trains at a
+    rate of 0.001 for 2,000 epochs on Law School, and at 0.0001 for 500 on Adult. On Adult without the target, its
+    `kl_weight` is 0.3, and 0.5 for `DCEVAE`.
+
+    After `fit`, `engine_.losses` holds each epoch's held-out loss. One seed gives the same weights on one machine;
+    another processor or release of JAX may round differently. Inside an estimator or an audit, their seed is used.
 
     Parameters
     ----------
     assumptions, random_state
-        As in `CausalModel`. Inside an estimator or an audit, their seed is used.
+        As in `CausalModel`.
     latent
         The size of the latent code. Raise it if many columns are affected.
     hidden
@@ -134,13 +138,12 @@ class CVAE(VAE):
         Whether a twin keeps what the decoder does not reconstruct of the person. The paper's do not: their
         number is the decoder's mean, their yes/no is drawn, and their category is the likeliest level.
     unaffected_weight, affected_weight, label_weight, kl_weight
-        The weights of the three reconstruction losses, and of the code's divergence from its prior. On Adult
-        without the target, the paper's `kl_weight` is 0.3, and 0.5 for `DCEVAE`.
+        The weights of the three reconstruction losses, and of the code's divergence from its prior.
     fairness_weight
         The weight of the distance, after a sigmoid, between the target decoded under the person's group and under
         a random other one.
     learning_rate, batch_size, epochs
-        For Adam. The paper has 0.001 and 2,000 epochs on Law School, and 0.0001 and 500 on Adult.
+        For Adam.
     patience, validation_fraction
         Training stops after `patience` epochs without a lower loss on this share of the rows, and keeps the best.
     """
