@@ -126,7 +126,9 @@ def test_a_lender_searches_and_fits_with_booked_loans_only(tmp_path, monkeypatch
     monkeypatch.chdir(tmp_path)
     loans = make_loans(900)
     booked = loans.X["income"] > loans.X["income"].quantile(0.2)
-    table = loans.X.assign(approved=loans.y.where(booked), amount=loans.X["income"] / 100)
+    table = loans.X[["sex", "age", "income", "savings"]].assign(
+        approved=loans.y.where(booked), amount=loans.X["income"] / 100
+    )
     table.to_csv("book.csv", index=False)
     stated = "book.csv --protected sex --target approved --selection-rate 0.5 --reference sex=male"
     search = "--blind --method scorecard=0.9 --folds 2 --gain amount --loss-given-default 900 --json found.json"

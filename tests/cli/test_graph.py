@@ -46,7 +46,8 @@ def test_an_audit_diverts_a_saved_models_assumptions(table, divert, options):
     X, y = paths(rows=300)
     stated = fairtwin.Assumptions("A", "Y", graph=f"{GRAPH}; C -> A")
     fairtwin.save(fairtwin.FairRegressor(stated, divert=divert).fit(X, y), "m")
-    assert main(["audit", "m", "t.csv", "--json", "a.json", *options]) == 0
+    X.assign(Y=y).to_csv("t.csv", index=False)
+    assert main(["audit", "m", "t.csv", "--draws", "1", "--json", "a.json", *options]) == 0
     assert ["A", "C"] in json.loads(Path("a.json").read_text())["assumptions"]["graph"]
 
 

@@ -42,7 +42,9 @@ def test_fit_and_audit_with_probabilities_weights_and_some_rows_and_columns(run)
     same.fit(table[["age", "x", "p_a", "p_b"]], table["hired"], table["w"])
     np.testing.assert_allclose(model.predict_proba(table[["age", "x"]]), same.predict_proba(table), atol=1e-6)
 
-    assert "weighted" in " ".join(run("audit m t.csv --weights w --selection-rate 0.4 --json a.json").out.split()[:20])
+    assert "weighted" in " ".join(
+        run("audit m t.csv --weights w --draws 1 --selection-rate 0.4 --json a.json").out.split()[:20]
+    )
     found = json.loads(Path("a.json").read_text())
     assert found["weights"]["total"] == pd.read_csv("t.csv")["w"].sum()
     assert sum(row["weight"] * row["selection_rate"]["estimate"] for row in found["groups"]) == pytest.approx(
@@ -69,7 +71,7 @@ def test_bands_in_twins_fit_predict_and_audit(run):
     )
     run("predict m t.csv --out scored.csv")
     np.testing.assert_allclose(pd.read_csv("scored.csv")["score"], fairtwin.load("m").predict_proba(table)[:, 1])
-    assert "50 or over" in run("audit m t.csv").out
+    assert "50 or over" in run("audit m t.csv --draws 1").out
 
 
 @pytest.mark.parametrize(

@@ -17,13 +17,14 @@ from fairtwin.cli import main
 RELEASED = Path(__file__).parent.parent / "stored" / "json-0.2.0"
 STATED = "--unaffected age --only age,income,degree,cards"
 LOAN = "--target loan --favourable approved"
+LENDER = "--model lending:chance --draws 1"  # more twins would give the same keys
 PROBABLE = "--protected origin --probability abroad=p_abroad --probability home=p_home"
 COMMANDS = {
-    "audit": f"audit --model lending:chance --protected sex {LOAN}",
-    "audit-three-groups": f"audit --model lending:chance --protected race --allowed degree --weights weight {LOAN}",
-    "audit-two-columns": f"audit --model lending:chance --protected sex --protected race {LOAN}",
+    "audit": f"audit {LENDER} --protected sex {LOAN}",
+    "audit-three-groups": f"audit {LENDER} --protected race --allowed degree --weights weight {LOAN}",
+    "audit-two-columns": f"audit {LENDER} --protected sex --protected race {LOAN}",
     "audit-recorded-pay": "audit --scores salary --favourable high --protected sex --allowed degree",
-    "audit-probabilities": f"audit --model lending:chance {PROBABLE} {LOAN}",
+    "audit-probabilities": f"audit {LENDER} {PROBABLE} {LOAN}",
     "compare": f"compare --protected sex --method mixture --method blind@0.05 --folds 2 {LOAN}",
     "compare-amounts": "compare --protected sex --target salary --method mixture --weights weight --folds 2",
     "search": f"compare --protected sex --in-service lending:chance --blind --selection-rate 0.5 --folds 2 {LOAN}",
