@@ -111,14 +111,26 @@ def test_harm_in_an_amount_follows_which_way_is_good(is_high_good, said):
     assert said in first_screen(data)
 
 
-def test_ranks_that_move_are_harm_even_if_no_decision_does():
+def test_harm_is_sought_in_scores_and_in_real_groups_before_none_is_reported():
     data = small_audit()
     for row in data["twins"]:
         row["would_gain"] = around(0)
     assert "Worse off than their twins, in mean score: “female” by" in first_screen(data)
     for row in data["twins"]:
         row["shift"] = around(0, 0.01)
-    assert "No whole group is clearly worse off, which does not rule out harm." in first_screen(data)
+    assert "Among people otherwise alike, “female” is" in first_screen(data)
+    for row in data["adjusted"]["groups"]:
+        row["gap"] = row["gap"] and around(0, 0.2)
+    text = first_screen(data)
+    assert "No whole group is clearly worse off, which does not rule out harm." in text
+    assert "Selection rate of people otherwise alike." in text
+
+
+def test_a_gap_between_two_of_many_groups_is_not_lost_in_their_mean():
+    data = large_audit(6, 8)
+    pair = {"group": {"band": "level 1"}, "other": {"band": "level 4"}, "count": 200, "lower_bounds": {}}
+    data["pairs"] = [pair | {"rank_gap": around(0.6, 0.02), "flip_rate": around(0.7, 0.02), "cut_offs": []}]
+    assert "Between “level 1” and “level 4”, 70.0% of decisions differ." in first_screen(data)
 
 
 def test_real_groups_say_who_is_harmed_where_the_twins_cannot():

@@ -110,7 +110,7 @@ def _decisions(data: Data) -> Iterator[str]:
         averaged = ", averaged over the other groups" * (len(judged) > 2)
         yield f"{SHARE.number(rate['estimate'])} of {whose}decisions would have differed had the person been in {other}"
         yield f"(95% interval {SHARE.interval(rate)}). That is {count} of {rows:,}{averaged}."
-        if not excludes_zero(rate) and not _hidden_pair(data):
+        if not excludes_zero(rate) and not hidden_pair(data):
             yield "The interval reaches zero, so there may be none."
 
 
@@ -156,13 +156,13 @@ def _rank_gap(data: Data) -> Iterator[str]:
         yield f"In score they differ by {score_unit(data).full(gap)}."
         if (classes := len(data["model"]["classes"])) > 2:
             yield f"That counts chance that moves between any of the {classes} classes."
-        if not excludes_zero(rank) and not _hidden_pair(data):
+        if not excludes_zero(rank) and not hidden_pair(data):
             yield "The interval reaches zero, so this may be only the audit's own error."
         yield from _widest_pair(data)
         yield from _direct_use(data)
 
 
-def _hidden_pair(data: Data) -> Data | None:
+def hidden_pair(data: Data) -> Data | None:
     """Two groups whose gap is clearly larger than the mean over all, or is clear where that mean is not."""
     if not data["pairs"]:
         return None
@@ -171,7 +171,7 @@ def _hidden_pair(data: Data) -> Data | None:
 
 
 def _widest_pair(data: Data) -> Iterator[str]:
-    if pair := _hidden_pair(data):
+    if pair := hidden_pair(data):
         flips = f", and {SHARE.number(pair['flip_rate']['estimate'])} of decisions differ" if pair["flip_rate"] else ""
         yield f"Between {name_of(pair)} and {quoted(group_name(pair['other']))} alone,"
         yield f"the rank gap is {RANKS.full(pair['rank_gap'])}{flips}."

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from fairtwin.report import groups, review
-from fairtwin.report.findings import clearest_subgroup, subgroup
+from fairtwin.report.findings import clearest_subgroup, hidden_pair, subgroup
 from fairtwin.report.lead.lines import Line, Need
 from fairtwin.report.lead.verdict import Ruling
 from fairtwin.report.views import own_groups, views
@@ -82,50 +82,62 @@ def _worst_first(plight: Plight) -> tuple[float, float]:
     return -plight.loss["low"], -plight.loss["estimate"]
 
 
-def harm_in(data: Data) -> Harm:
-    """By the first measure that shows any: a model may move ranks far, and few decisions."""
-    measures = list(_measures(data))
-    return next((each for each in measures if each.harmed), measures[0])
+def harm_in(data: Data, ruling: Ruling) -> Harm:
+    """By the first measure that shows any: a model may move ranks far and few decisions, and twins may miss a gap."""
+    twins, real = list(_by_twins(data)), list(_by_real_groups(data))
+    # Real groups need neither a stand-in nor twins that the table contradicts.
+    measures = real + twins if data["model"]["stand_in"] or data["withheld"] else twins + real
+    # Twins that show nothing must not look like an answer where the gate takes them for none.
+    unclear = measures if ruling.verdict == "pass" else real + twins
+    return next((each for each in measures if each.harmed), unclear[0])
 
 
-def _measures(data: Data) -> Iterator[Harm]:
-    model, each = data["model"], views(data)
-    unit, score = score_unit(data), visible(model["amount"] or "score")
-    sign = -1 if model["higher_is_better"] is False else 1
+def _by_twins(data: Data) -> Iterator[Harm]:
+    model, each, unit = data["model"], views(data), score_unit(data)
 
-    def of_twins(key: str, sign: int = 1) -> list[list[Plight]]:
+    def plights(key: str, sign: int = 1) -> list[list[Plight]]:
         return _ranked(each, lambda view: [Plight(row, times(row[key], sign)) for row in _firm(view)])
 
     def is_given(key: str) -> bool:
         return all(row[key] for view in each for row in _firm(view))
 
-    # Real groups need neither a stand-in nor twins that the table contradicts.
-    if (model["stand_in"] or data["withheld"]) and all(view["adjusted"]["applicable"] for view in each):
-        is_rate = data["adjusted"]["measure"] == "selection rate"
-        what, sign_of_rate = ("selection rate", 1) if is_rate else (f"mean {score}", sign)
-        yield Harm(
-            f"{what[0].upper()}{what[1:]} of people otherwise alike",
-            SHARE if is_rate or model["is_chance"] else unit,
-            POINTS if is_rate else unit,
-            f"{{name}} is {{loss}} {'below' if sign_of_rate > 0 else 'above'} {{against}}",
-            f"Among people otherwise alike, {{}} in {_unformatted(what)}.",
-            _ranked(each, lambda view: _among_alike(view, sign_of_rate)),
-            by_twins=False,
-        )
     if is_given("would_gain"):
         sentence = "{} miss the favourable decision that their twin gets."
         yield Harm(
-            "Share who lose out to their twin", SHARE, SHARE, "{loss} of {name}", sentence, of_twins("would_gain")
+            "Share who lose out to their twin", SHARE, SHARE, "{loss} of {name}", sentence, plights("would_gain")
         )
     if is_given("shift") and model["higher_is_better"] is not None:
-        caption = f"Worse off than their twins, in mean {score}"
-        sentence = f"{_unformatted(caption)}: {{}}."
-        yield Harm(
-            caption + ", points" * bool(unit.word), unit, unit, "{name} by {loss}", sentence, of_twins("shift", sign)
-        )
+        caption = f"Worse off than their twins, in {_mean_score(data)}"
+        sentence, losses = f"{_unformatted(caption)}: {{}}.", plights("shift", _good_sign(data))
+        yield Harm(caption + ", points" * bool(unit.word), unit, unit, "{name} by {loss}", sentence, losses)
     elif is_given("rank_gap"):
-        sentence = "Furthest from their twins: {}."
-        yield Harm("Rank gap, percentile points", RANKS, RANKS, "{name}, by {loss}", sentence, of_twins("rank_gap"))
+        sentence = "On average, {} from their twins."
+        yield Harm("Rank gap, percentile points", RANKS, RANKS, "{name} is {loss}", sentence, plights("rank_gap"))
+
+
+def _by_real_groups(data: Data) -> Iterator[Harm]:
+    each, unit = views(data), score_unit(data)
+    if not all(view["adjusted"]["applicable"] for view in each):
+        return
+    is_rate = data["adjusted"]["measure"] == "selection rate"
+    what, sign = ("selection rate", 1) if is_rate else (_mean_score(data), _good_sign(data))
+    yield Harm(
+        f"{what[0].upper()}{what[1:]} of people otherwise alike",
+        SHARE if is_rate or data["model"]["is_chance"] else unit,
+        POINTS if is_rate else unit,
+        f"{{name}} is {{loss}} {'below' if sign > 0 else 'above'} {{against}}",
+        f"Among people otherwise alike, {{}} in {_unformatted(what)}.",
+        _ranked(each, lambda view: _among_alike(view, sign)),
+        by_twins=False,
+    )
+
+
+def _mean_score(data: Data) -> str:
+    return f"mean {visible(data['model']['amount'] or 'score')}"
+
+
+def _good_sign(data: Data) -> int:
+    return -1 if data["model"]["higher_is_better"] is False else 1
 
 
 def _unformatted(text: str) -> str:
@@ -159,6 +171,7 @@ def who(data: Data, harm: Harm, ruling: Ruling) -> Iterator[Line]:
     else:
         doubt = ", which does not rule out harm" * (ruling.verdict != "pass")
         yield {Need.MUST: f"No whole group is clearly worse off{doubt}."}
+    yield from _widest_pair(data)
     yield from _pay_gaps(data) if groups.is_pay(data) else _lowest_ratio(data)
     for row in review.misled_by_pooling(data)[:1]:
         yield {Need.CAVEAT: review.pooling_fault(data, row), Need.MAY: review.pooling(data)[0]}
@@ -184,6 +197,15 @@ def _harmed(harm: Harm) -> Line:
     return {Need.MUST: brief} | (
         {} if shown[1:] else {Need.SHOULD: f"{brief[:-1]} (95% interval {unit.interval(shown[0].loss)})."}
     )
+
+
+def _widest_pair(data: Data) -> Iterator[Line]:
+    """A group's harm is a mean over its twins in all the others, which thins out a gap between two."""
+    pairs = filter(None, (hidden_pair(view) for view in views(data) if not view["withheld"]))
+    if pair := max(pairs, key=lambda pair: pair["rank_gap"]["low"], default=None):
+        flips = pair["flip_rate"] and pair["flip_rate"]["low"] > 0 and SHARE.number(pair["flip_rate"]["estimate"])
+        size = f"{flips} of decisions differ" if flips else f"the rank gap is {pair['rank_gap']['estimate']:.3g}"
+        yield {Need.SHOULD: f"Between {name_of(pair)} and {name_of(pair, 'other')}, {size}."}
 
 
 def _pay_gaps(data: Data) -> Iterator[Line]:

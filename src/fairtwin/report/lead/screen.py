@@ -13,7 +13,7 @@ HEADING_WORDS = 10  # that the template adds
 
 
 def first_screen(data: Data, ruling: Ruling) -> Data:
-    harm = harm_in(data)
+    harm = harm_in(data, ruling)
     chart = _chart(data, harm)
     by = series(list(map(quoted, data["reference"])))
     lede = f"{counted(data['rows'], 'person', 'people')} by {by}, each beside their twin: themselves in another group."
@@ -35,7 +35,7 @@ def _chart(data: Data, harm: Harm) -> Data:
     shown = [plight for each in harm.bars for plight in each]
     caption = harm.caption + " (stand-in)" * bool(harm.by_twins and data["model"]["stand_in"])
     return {
-        "caption": caption + ", worst and best groups" * (not harm.is_whole) + ". Lines: 95% intervals.",
+        "caption": caption + " (not all groups)" * (not harm.is_whole) + ". Lines: 95% intervals.",
         "axis": ChartScale.around_zero(end for plight in shown for end in plight.shown.values()),
         "bars": [
             [
