@@ -1,10 +1,11 @@
 """Audits and blind models from probabilities of three groups, against the true groups and their true twins.
 
-python experiments/audit_probabilities.py [rates] [twins] [blind] [address]
+python experiments/audit_probabilities.py [rates] [twins] [blind] [address] [gate]
 """
 
 import sys
 import warnings
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -140,7 +141,23 @@ def address(rows: int = 5000, repeats: int = 30) -> None:
             print(f"  {'by default' if spans else 'from names'}: {means}; held in {held} of {repeats}", flush=True)
 
 
+def gate(rows: int = 10_000, repeats: int = 10) -> None:
+    """Verdicts at 0.05 on income as the score, where the group and its districts pull opposite ways."""
+    stated = fairtwin.Assumptions("group", favourable="high", probabilities={"a": "a", "b": "b"})
+    for own, districts in [(0.6, -0.23), (1.0, -0.85)]:
+        X, member = by_district(1_000_000, repeats, own, districts)
+        ranks = X["income"].rank(pct=True)
+        verdicts = [
+            fairtwin.audit(lambda table: table["income"], by_district(rows, seed, own, districts)[0], stated).verdict(
+                0.05
+            )
+            for seed in range(repeats)
+        ]
+        true = abs(ranks[member].mean() - ranks[~member].mean())
+        print(f"Group's effect {own}, district's {districts}: true gap {true:.3f}; {Counter(verdicts)}", flush=True)
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore", fairtwin.Notice)
-    for part in sys.argv[1:] or ["rates", "twins", "blind", "address"]:
-        {"rates": rates, "twins": twins, "blind": blind, "address": address}[part]()
+    for part in sys.argv[1:] or ["rates", "twins", "blind", "address", "gate"]:
+        {"rates": rates, "twins": twins, "blind": blind, "address": address, "gate": gate}[part]()

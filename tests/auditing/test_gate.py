@@ -255,3 +255,27 @@ def test_progress_only_moves_forward(caplog):
     shares = [done / total for _, done, total in (record.progress for record in caplog.records)]
     assert shares == sorted(shares)
     assert shares[0] < 0.1 < 0.9 < shares[-1]
+
+
+@pytest.mark.parametrize(("own", "districts", "is_fair"), [(0.6, 0.23, False), (1.2, 1.1, True)])
+def test_no_verdict_rests_on_probabilities_whose_address_may_offset_the_group(own, districts, is_fair):
+    rng = np.random.default_rng(0)
+    district, noise, name = rng.standard_normal((3, 6000))
+    member = rng.logistic(size=6000) < 1.5 * district - 1
+    chance = 1 / (1 + np.exp(1.5 - 1.5 * district - member - name))
+    table = pd.DataFrame({"pay": noise - own * member + districts * district, "a": 1 - chance, "b": chance})
+    ranks = table["pay"].rank(pct=True)
+    assert (abs(ranks[member].mean() - ranks[~member].mean()) < 0.05) == is_fair
+    result = audit(lambda t: t["pay"], table, Assumptions("g", probabilities={"a": "a", "b": "b"}))
+    limit = 0.05 if is_fair else 0.08
+    assert result.verdict(limit) == "inconclusive"
+    assert "names alone" in result.objections(limit)[0]
+
+
+def test_a_score_of_kept_columns_has_no_subgroup_and_no_hidden_gap():
+    chance = 1 / (1 + np.exp(-2 * X["age"]))
+    table = X[["age", "pay"]].assign(m=chance, f=1 - chance)
+    stated = Assumptions("sex", unaffected="age", probabilities={"m": "m", "f": "f"})
+    found = audit(lambda t: np.sin(9 * t["age"]), table, stated).to_dict()
+    assert found["subgroups"] == []
+    assert found["hidden_gap"]["rank_gap"] == 0

@@ -215,7 +215,8 @@ class _Run:
         drawn = [each for each in self.membership.attributes if each.column.name in names] if self.membership else []
         checks = [probability_check(self.membership, each) for each in drawn] if self.membership else []
         others = self._other_draws(twins, stated) if drawn else ()
-        found = findings(twins, others, stated, self.observed, self.record, self.causal_model, checks)
+        hidden = self.membership.hidden_share(names) if self.membership else 0.0
+        found = findings(twins, others, stated, self.observed, self.record, self.causal_model, checks, hidden)
         for table in self.membership.drawn_plainly(1) if self.membership and drawn else ():
             plain = TwinFigures.of(self._study(table, stated, reference, study), self.draws)
             found = spanned(found, rival_findings(plain, found, stated, self.observed))

@@ -50,6 +50,7 @@ def findings(
     record: Record | None,
     causal_model: Any,
     more_checks: Sequence[Check] = (),
+    hidden_share: float = 0.0,
 ) -> AttributeFindings:
     """Of one protected column, or of several crossed. `other_draws` are of groups that are not known."""
     study = twins.study
@@ -72,6 +73,9 @@ def findings(
     withheld = agreement.contradicted(first)
     # No error in the twins can matter to a model that reads nothing that they might change.
     is_in_doubt = record is not None or twins.measured.estimate(RANK_GAP)["high"] > 0
+    # A score made of kept columns alone is the same for people who are alike, whichever groups they are in.
+    can_differ = is_in_doubt or not set(read) <= set(backgrounds.alike.columns)
+    spread = float(observed.scores.std())
     missed, unseen = agreement.missed() if is_in_doubt else ({}, None)
     checks = [
         agreement.check(
@@ -95,17 +99,18 @@ def findings(
     drawn: DrawnFindings = pooled(first, others)
     found: AttributeFindings = {
         "reference": study.labels(study.reference),
-        "score_spread": float(observed.scores.std()),
+        "score_spread": spread,
         **drawn,
         "coupling": coupling,
         "worst_intersection": twins.worst_intersection(twins.cuts(observed.results)),
-        "subgroups": subgroups(twins, _ranks(backgrounds.alike, observed), has_real_gaps=holds),
+        "subgroups": subgroups(twins, _ranks(backgrounds.alike, observed), has_real_gaps=holds and can_differ),
         "direct_use": None if record else twins.direct_use(),
         "densities": twins.densities(),
         "graph": describe_graph(study.structure, study.table.schema, stated),
         "order": {"open": orders.open, "other": other_order},
         "withheld": withheld,
         "twins_miss": missed,
+        "hidden_gap": {each.name: can_differ * hidden_share * each.parted(spread) for each in headline_figures()},
         "unseen_gap": unseen,
         "checks": [{**each, "protected": list(study.structure.protected)} for each in worst_first(checks)],
     }

@@ -146,6 +146,7 @@ class AttributeFindings(DrawnFindings):
     order: Order
     withheld: list[str]
     twins_miss: dict[str, float]
+    hidden_gap: dict[str, float]
     unseen_gap: UnseenGap | None
     checks: list[Check]
 

@@ -25,6 +25,10 @@ DIRECT_ROOM = 0.1  # for what reading the group adds to the gap
 _REFIT = "Fit a fair model, or search for an alternative. If you accept a column's influence, name it in `allowed`."
 _AT_CUT_OFF = "Fit a fair model with this `selection_rate`, or move the cut-off."
 _MORE_ROWS = "Audit more rows, or `ignore` the columns that the model does not read."
+_FROM_NAMES = (
+    "Probabilities that use the address can hide a gap or invent one, however many rows there are. Use those from "
+    "names alone, and state `probabilities_from`."
+)
 
 
 @dataclass(frozen=True)
@@ -84,7 +88,7 @@ def _objections(data: Data, limit: float, figure: str) -> list[Objection]:
     found = []
     for audit, table in zip(audits, tables, strict=True):
         trust = _trust_in_twins(audit)
-        results = (_tested(each, limit, allowance, trust) for each in table)
+        results = (_tested(each, limit, allowance, trust, audit["hidden_gap"][figure]) for each in table)
         tested = sorted(filter(None, results), key=_failures_first)
         doubts = [Objection("inconclusive", reason) for reason in _doubts(audit, figure)]
         about = f"for {listing(audit['reference'])}, " if data["attributes"] else ""
@@ -103,12 +107,12 @@ def _trust_in_twins(data: Data) -> float:
     return 1 - miss / max(gap, miss) if miss else 1.0
 
 
-def _tested(each: GateSlice, limit: float, allowance: float, trust: float) -> Objection | None:
+def _tested(each: GateSlice, limit: float, allowance: float, trust: float, hidden: float) -> Objection | None:
     most = each.room * limit
     over = f"over the limit of {limit:g}" if each.room == 1 else f"over its limit of {most:g}"
     measures = [(each.by_twins, trust, "is"), (each.bound, 1, "is, going by the gaps between real groups, at least")]
     for found, share, verb in measures:
-        if found and share * (found["estimate"] - allowance * (found["estimate"] - found["low"])) > most:
+        if found and share * (found["estimate"] - allowance * (found["estimate"] - found["low"])) - hidden > most:
             return Objection(
                 "fail", f"{each.what} {verb} {beside_limit(found['estimate'], most)}, {over}. {each.remedy}"
             )
@@ -118,7 +122,7 @@ def _tested(each: GateSlice, limit: float, allowance: float, trust: float) -> Ob
             return Objection("inconclusive", f"{each.what} {verb} {size}, {over}, but not clearly. {each.to_settle}")
     if each.is_required and (found := each.by_twins):
         # Every such slice must pass, so this test needs no allowance for their number.
-        high = found["estimate"] + widening(1, 2 * FALSE_PASSES) * (found["high"] - found["estimate"])
+        high = found["estimate"] + widening(1, 2 * FALSE_PASSES) * (found["high"] - found["estimate"]) + hidden
         if high > most:
             seen = f"is {found['estimate']:.3g}, but" if found["estimate"] else "is not seen, but"
             return Objection(
@@ -138,6 +142,12 @@ def _doubts(data: Data, figure: str) -> Iterator[str]:
 
 def slices_of(data: Data, figure: str) -> Iterator[GateSlice]:
     """The table for one protected column, broadest first. People of unknown group are in none of it."""
+    own = data[figure]
+    is_hidden = own and data["hidden_gap"][figure] > own["high"] - own["estimate"]
+    return (replace(each, to_settle=_FROM_NAMES) if is_hidden else each for each in _slices(data, figure))
+
+
+def _slices(data: Data, figure: str) -> Iterator[GateSlice]:
     what = f"the {figure.replace('_', ' ')}"
     everyone = GateSlice(what, data[figure], data["lower_bounds"].get(figure), is_required=True)
     other = data["order"]["other"]

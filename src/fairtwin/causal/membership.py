@@ -8,7 +8,9 @@ with the rows.
 
 An address says something about a row beyond its group. At the extreme it says all that the group does, and groups
 drawn from `p` alone are then the right ones. Where the group and the address pull the same way, the truth lies between
-the two, so intervals span both unless the probabilities are stated to come from names alone.
+the two, so intervals span both unless the probabilities are stated to come from names alone. Where they pull opposite
+ways, they cancel, and the table is just what a fair world would give. So a verdict must hold for any gap between the
+groups among people of equal probabilities.
 
 Where rows were sampled unequally, `p` is calibrated for the people that they stand for, so every sum is weighted.
 """
@@ -123,6 +125,14 @@ class Membership:
         """Groups that are drawn at random would make any model look fair."""
         for each in (each for each in self.attributes if not each.is_related):
             raise DataError(unrelated(each.column.name))
+
+    def hidden_share(self, names: Collection[str]) -> float:
+        """The share of a gap in these columns that lies among people of equal probabilities, and so cannot be seen.
+
+        With names alone it is zero, since the gap there is then the same as that which the probabilities show.
+        """
+        shown = [information(each.given)[0].min() for each in self.attributes if each.column.name in names]
+        return max(1 - float(np.prod(shown)), 0.0) * self.may_shape_rows
 
     def chances(self, draw: int | None = None) -> dict[str, Floats]:
         """For each such column, P(group | row, probabilities): the best estimate, or under one draw of its error."""

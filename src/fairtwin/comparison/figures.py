@@ -11,7 +11,7 @@ from fairtwin.arrays import Floats, Integers
 from fairtwin.comparison.ratios import Contrast, Selection
 from fairtwin.comparison.setup import Setup
 from fairtwin.measure.figures import RANK_GAP, TWIN_GAP, Figure, headline_figures
-from fairtwin.measure.intervals import Estimate, bounded, mean_of_terms
+from fairtwin.measure.intervals import Estimate, bounded, mean_of_terms, spanning
 from fairtwin.measure.measurement import Measurement, Slice
 from fairtwin.measure.pooling import spanned
 from fairtwin.measure.rates import Rates, WeightedRates, benchmark
@@ -142,14 +142,21 @@ class CrossValidated:
         high = gap.value + gap.margin - min(excess, 0)
         return self.costs_less(other) | {
             "impact_ratio": spanned(ratio, self._ratio_less(other, self.weighted, other.weighted)),
-            "rank_gap": bounded(gap.value, low, high, -1, 1),
+            "rank_gap": self._spanning_plain(bounded(gap.value, low, high, -1, 1)),
         }
 
     def _estimate(self, figure: Figure) -> Estimate | None:
         rule = self.setup.rule
         if not figure.applies(rule, self.judged[0][1].cut):
             return None
-        return self._distance(figure).estimate(figure.bounds(rule)[1], is_share=figure.unit == "share")
+        found = self._distance(figure).estimate(figure.bounds(rule)[1], is_share=figure.unit == "share")
+        return self._spanning_plain(found)
+
+    def _spanning_plain(self, found: Estimate) -> Estimate:
+        """Had an address caused all that the probabilities show, a gap would be only this share of its estimate."""
+        whole = self.setup.whole
+        share = 1 - whole.membership.hidden_share(whole.stated.protected) if whole.membership else 1.0
+        return spanning(found, bounded(share * found["estimate"], share * found["low"], share * found["high"]))
 
     def _distance(self, figure: Figure) -> Distance:
         return Distance.pooled([measured.distance(figure, where) for measured, where in self.judged], self.sizes)

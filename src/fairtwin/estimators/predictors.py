@@ -28,6 +28,7 @@ from fairtwin.estimators.settings import (
     checked_tolerance,
     checked_without,
 )
+from fairtwin.measure.figures import RANK_GAP
 from fairtwin.measure.ranks import NOTABLE_MISS, check_selection_rate
 from fairtwin.methods import METHODS, method_for, method_name
 from fairtwin.methods.base import Problem, Target
@@ -59,6 +60,13 @@ def _cut_off(problem: Problem, fit: Fit) -> float | None:
         selected = f"{cut.share:.0%}" if cut else "everyone or no one"
         notify(f"So many scores tie at the cut-off that it selects {selected}, not {problem.selection_rate:.0%}.")
     return problem.threshold_of(ranking)
+
+
+def _highest_rank_gap(data: TrainingData, fit: Fit) -> float | None:
+    high = fit.highest_rank_gap()
+    if high is None or data.membership is None:
+        return high
+    return min(high + data.membership.hidden_share(data.stated.protected) * RANK_GAP.parted(0), 1.0)
 
 
 class FairPredictor(Predictor, TwinEstimator):
@@ -150,7 +158,7 @@ class FairPredictor(Predictor, TwinEstimator):
                 assert method.fit
                 fit = Fit(method.fit(problem))
                 fit = fit.measured(Trial(problem)) if shared is None else fit
-            self.rank_gap_high_ = fit.highest_rank_gap() if shared is None else None
+            self.rank_gap_high_ = _highest_rank_gap(data, fit) if shared is None else None
             self.wrong_way_ = (
                 wrong_way(fit.trial, fit.scorer) if name == "blind" and fit.trial and shared is None else {}
             )

@@ -133,6 +133,10 @@ class Figure:
         most = rule.difference_bounds[1] if self.unit == "score" else 1.0
         return -most if self.is_signed else 0.0, most
 
+    def parted(self, spread: float) -> float:
+        """Its size between two groups of which one has all the high scores, at the most."""
+        return {"rank": 0.5, "share": 1.0, "score": 2 * spread}[self.unit]
+
     def applies(self, rule: DecisionRule, cut: CutOff | None = None) -> bool:
         if self.needs == "scores" or cut is not None:
             return True

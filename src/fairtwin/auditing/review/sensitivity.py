@@ -93,6 +93,7 @@ def _measured(each: Scenario, kept: Kept) -> _Gap:
 def _sizes(figures: Mapping[str, Any]) -> Iterator[float]:
     """As the gate goes: by the estimate of a slice that a pass needs, and by what is clear of any other."""
     unmeasured: dict[str, Any] = {"lower_bounds": {}, "order": {"other": None}, "unseen_gap": None, "subgroups": []}
+    unmeasured["hidden_gap"] = {RANK_GAP.name: 0.0}
     slices = list(slices_of({**figures, **unmeasured}, RANK_GAP.name))
     allowance = widening(len(slices), FALSE_ALARMS)
     for each in slices:
