@@ -25,6 +25,7 @@ def test_numbers_whose_neighbours_lean_differently_are_codes(levels):
     values = pd.Series(zips[place]).mask(rng.random(6000) < 0.02)
     assert kind(values, expit(lean[place]), rng) == "category"
     assert kind(values, expit(lean[place]), rng, kinds={"x": "continuous"}) != "category"
+    assert kind(values, expit(lean[place]), rng, unaffected="x") == "category"
     assert kind(values, 0.5, rng) != "category"
 
 

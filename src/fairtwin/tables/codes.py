@@ -23,8 +23,7 @@ LEAST_ROUGH = 0.3  # of all that the values tell
 
 
 def with_codes_as_categories(columns: Sequence[Column], frame: pd.DataFrame, stated: Assumptions) -> list[Column]:
-    settled = {*stated.kinds, *stated.unaffected}
-    numbers = [c for c in columns if c.whole and not (c.levels or c.cuts or c.dates or c.name in settled)]
+    numbers = [c for c in columns if c.whole and not (c.levels or c.cuts or c.dates or c.name in stated.kinds)]
     memberships = _memberships(columns, frame, stated) if numbers else []
     codes = [column.name for column in numbers if are_codes(as_numbers(frame[column.name]), memberships)]
     features = [column.name for column in columns if not (column.protected or column.within)]
