@@ -147,12 +147,11 @@ def gate(rows: int = 10_000, repeats: int = 10) -> None:
     for own, districts in [(0.6, -0.23), (1.0, -0.85)]:
         X, member = by_district(1_000_000, repeats, own, districts)
         ranks = X["income"].rank(pct=True)
-        verdicts = [
-            fairtwin.audit(lambda table: table["income"], by_district(rows, seed, own, districts)[0], stated).verdict(
-                0.05
-            )
-            for seed in range(repeats)
-        ]
+        verdicts = []
+        for seed in range(repeats):
+            table, is_in = by_district(rows, seed, own, districts)
+            table["savings"] = np.random.default_rng([seed, 1]).standard_normal(rows) - is_in / 2
+            verdicts.append(fairtwin.audit(lambda table: table["income"], table, stated).verdict(0.05))
         true = abs(ranks[member].mean() - ranks[~member].mean())
         print(f"Group's effect {own}, district's {districts}: true gap {true:.3f}; {Counter(verdicts)}", flush=True)
 

@@ -260,10 +260,11 @@ def test_progress_only_moves_forward(caplog):
 @pytest.mark.parametrize(("own", "districts", "is_fair"), [(0.6, 0.23, False), (1.2, 1.1, True)])
 def test_no_verdict_rests_on_probabilities_whose_address_may_offset_the_group(own, districts, is_fair):
     rng = np.random.default_rng(0)
-    district, noise, name = rng.standard_normal((3, 6000))
+    district, noise, name, luck = rng.standard_normal((4, 6000))
     member = rng.logistic(size=6000) < 1.5 * district - 1
     chance = 1 / (1 + np.exp(1.5 - 1.5 * district - member - name))
     table = pd.DataFrame({"pay": noise - own * member + districts * district, "a": 1 - chance, "b": chance})
+    table["savings"] = luck - member / 2
     ranks = table["pay"].rank(pct=True)
     assert (abs(ranks[member].mean() - ranks[~member].mean()) < 0.05) == is_fair
     result = audit(lambda t: t["pay"], table, Assumptions("g", probabilities={"a": "a", "b": "b"}))
