@@ -7,6 +7,8 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from lightgbm import Dataset, LGBMRegressor, train
+from sklearn.frozen import FrozenEstimator
 from sklearn.metrics import roc_auc_score
 
 import fairtwin
@@ -146,3 +148,39 @@ def test_typing_errors_are_pulled_in_and_nothing_else_is(seed, sign, count):
     pay = np.random.default_rng(seed).lognormal(10, 0.4, 500)
     pay[:count] *= 1000 * sign
     np.testing.assert_array_equal(tamed(pay), np.clip(pay, pay[count:].min(), pay[count:].max()))
+
+
+def test_sampling_weights_give_the_twins_of_the_people_sampled_from():
+    X, twins, y = people(30_000, 0, shift=1)
+    good = (y > -1.5).to_numpy()
+    kept = ~good | (np.arange(len(X)) % 12 == 0)
+    model = FairClassifier(BY_AGE, method="mixture").fit(X[kept], good[kept], np.where(good, 12, 1)[kept])
+    own, theirs = (model.predict_proba(each[:3000])[:, 1:] for each in (X, twins))
+    assert rank_gap(own, theirs, own) < 0.02
+
+
+def test_weights_that_balance_the_classes_are_refused():
+    X, _, y = people(300, 0)
+    rare = y > 2
+    with pytest.raises(FairtwinError, match="balance the classes"):
+        FairClassifier(BY_AGE).fit(X, rare, np.where(rare, 1 / rare.sum(), 1 / (~rare).sum()))
+
+
+@pytest.mark.parametrize("is_fitted", [False, True])
+def test_an_estimators_monotone_constraints_bind_the_final_score(is_fitted):
+    X, _, y = people(1500, 0)
+    X["x1"] = X["x1"] / 3 + np.where(X["group"], 2, -1) * X["x0"]
+    trees = LGBMRegressor(n_estimators=20, monotone_constraints=[1, 0, 0, 0], verbose=-1)
+    y = y + 2 * X["x1"]
+    model = FairRegressor(BY_AGE, FrozenEstimator(trees.fit(X, y)) if is_fitted else trees).fit(X, y)
+    assert (model.predict(X.assign(x0=X["x0"] + 0.3)) >= model.predict(X) - 1e-9).all()
+
+
+def test_a_booster_of_the_first_label_keeps_its_direction():
+    X, _, y = people(1000, 0)
+    rows = Dataset(X[["x0", "x1"]], y > 0)
+    booster = train({"objective": "binary", "monotone_constraints": [1, 0], "verbose": -1}, rows, 10)
+    model = FairClassifier(BY_AGE, booster).fit(X, np.where(y > 0, "bad", "good"))
+    change = model.predict_proba(X.assign(x0=X["x0"] + 1))[:, 0] - model.predict_proba(X)[:, 0]
+    assert change.min() > -1e-9
+    assert change.mean() > 0.05

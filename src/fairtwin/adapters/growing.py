@@ -129,7 +129,7 @@ def grower_of(
     if unusable:
         raise FairtwinError(
             f'method="blind" grows plain trees and calibrates them, so it cannot use the setting {unusable[0]!r}. '
-            "Leave it out. To weigh rows or classes, pass sample_weight."
+            "Leave it out. To favour a class, set `threshold` or `selection_rate`."
         )
     rounds = _first(settings, (*_ROUNDS, "n_estimators")) or 100
     settings = {name: value for name, value in _for_columns(estimator, names, columns).items() if value is not None}
@@ -187,6 +187,23 @@ def _for_columns(estimator: Any, names: Sequence[str], columns: Sequence[str]) -
                 f'method="blind" cannot use the setting {key!r}. Leave it out. State categories in `kinds`.'
             )
     return settings
+
+
+def own_monotone(estimator: Any, names: Sequence[str], columns: Sequence[str]) -> dict[str, int]:
+    """The directions that a booster, fitted or not, states for a table with `names`. In a pipeline it reads others."""
+    source = adapted(estimator)
+    settings = source.model.get_params() if hasattr(source.model, "get_params") else getattr(source.model, "params", {})
+    settings = settings if isinstance(settings, Mapping) else {}
+    given = next((settings[key] for key in _MONOTONE if key in settings and settings[key] is not None), ())
+    if not len(given):
+        return {}
+    spelt = {(source.respell or str)(name): name for name in names}
+    names = [spelt.get(name, name) for name in source.names] or names
+    if isinstance(given, str) and ":" in given:  # CatBoost's "income:1,debt:-1"
+        given = dict(entry.strip().rsplit(":", 1) for entry in given.split(","))
+    signs = given if isinstance(given, Mapping) else _named(_MONOTONE[0], _parsed(given), names, columns)
+    places = {str(place): name for place, name in enumerate(names)}
+    return {key if key in names else places.get(str(key), key): int(sign) for key, sign in signs.items()}
 
 
 def _parsed(value: Any) -> Any:

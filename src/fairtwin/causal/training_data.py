@@ -4,6 +4,8 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
+import numpy as np
+
 from fairtwin.arrays import Floats, Integers
 from fairtwin.assumptions import Assumptions
 from fairtwin.causal.discovery.learned import LearnedGraph
@@ -16,8 +18,10 @@ from fairtwin.gam.design import Design
 from fairtwin.running import seed_of, serial_algebra
 from fairtwin.tables.columns import Column
 from fairtwin.tables.groups import Groups, count_groups
+from fairtwin.tables.persons import one_row_each
 from fairtwin.tables.schema import Schema, Table
 from fairtwin.tables.target import as_figure, check_target_absent
+from fairtwin.tables.weights import representative
 
 
 @dataclass(eq=False)
@@ -30,6 +34,7 @@ class TrainingData:
     order: tuple[str, ...] | None = None  # of the columns that the assumptions leave open; None to learn it
     graph: LearnedGraph | None = None  # what `stated.graph` was learned as, if it was
     membership: Membership | None = None  # where the whole table's groups were drawn from, if they are not known
+    weight: Floats | None = None  # how many people each row stands for
     under_learned_graph: "TrainingData | None" = field(default=None, init=False)
     _labelled: "TrainingData | None" = field(default=None, init=False)
     _source: TwinSource | None = field(default=None, init=False)
@@ -58,7 +63,7 @@ class TrainingData:
                 membership.require_related()
                 table = membership.drawn()
         stated = stated.diverted() if divert else stated
-        return cls(stated, table, count_groups(table), model, seed, membership=membership)
+        return cls(stated, table, count_groups(table), model, seed, membership=membership, weight=weight)
 
     @cached_property
     def design(self) -> Design:
@@ -78,12 +83,22 @@ class TrainingData:
     def fit_twins(self) -> TwinSource:
         """Fit the causal model, unless an earlier call did."""
         if self._source is None:
-            self._source = self.model.fit_source(self.stated, self.table, self.design, self.seed, self.structure)
+            self._source = self.fit_source(self.structure)
         return self._source
+
+    def fit_source(self, structure: Structure) -> TwinSource:
+        """A causal model of the people that the rows stand for."""
+        table, design = self.table, self.design
+        if self.weight is not None:
+            members = self.groups.of(table.values)
+            once = np.isin(np.arange(len(table)), one_row_each(table.person, members))
+            index = representative(once, members, self.weight, self.seed)
+            table, design = replace(table.take(index), person=None), design.select(design.rows, index)
+        return self.model.fit_source(self.stated, table, design, self.seed, structure)
 
     def take(self, index: Integers) -> "TrainingData":
         """Some of the rows, with the whole table's structure, bases and causal model."""
-        part = replace(self, table=self.table.take(index))
+        part = replace(self, table=self.table.take(index), weight=None if self.weight is None else self.weight[index])
         part.structure, part._source = self.structure, self._source
         part.design = self.design.select(self.design.rows, index)
         return part

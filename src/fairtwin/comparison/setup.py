@@ -111,7 +111,8 @@ class Setup:
     def part(self, index: Integers) -> TrainingData:
         """Some rows to train on. They keep the whole table's causal order, which the saved model will have."""
         table = self.rows(index, {})
-        return replace(self.whole, table=table, groups=count_groups(table), order=tuple(self.whole.structure.parents))
+        order = tuple(self.whole.structure.parents)
+        return replace(self.whole, table=table, groups=count_groups(table), order=order, weight=self.weight_of(index))
 
     def rows(self, index: Integers, figures: Mapping[str, Floats]) -> Table:
         """Some rows as a table of their own.

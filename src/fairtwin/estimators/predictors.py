@@ -27,6 +27,7 @@ from fairtwin.estimators.settings import (
     checked_strength,
     checked_tolerance,
     checked_without,
+    inherited_monotone,
 )
 from fairtwin.measure.figures import RANK_GAP
 from fairtwin.measure.ranks import NOTABLE_MISS, check_selection_rate
@@ -47,6 +48,8 @@ from fairtwin.tables.schema import Table
 from fairtwin.tables.target import encode_classes, encode_numbers, filled, read_target, read_weights
 
 DRAWS = 16
+UNEVEN = 1.5  # class weights that differ by less hardly change who the people are
+BALANCED = 0.005  # sampling weights seldom make the classes so nearly equal, and a stratified fold keeps them so
 REFERENCE_ROWS = 1500  # the fewest to choose the people just above the cut-off from, where the table has them
 
 
@@ -82,7 +85,7 @@ class FairPredictor(Predictor, TwinEstimator):
     symmetric: Symmetric
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit on a table that holds the protected columns. Weights count everywhere but in making the twins."""
+        """Fit on a table that holds the protected columns. A weight is how many people a row stands for."""
         self.fit_table(X, y, sample_weight)
         return self
 
@@ -106,8 +109,9 @@ class FairPredictor(Predictor, TwinEstimator):
             merged(read_target(y, X, allow_missing=allow_missing), require_assumptions(self.assumptions).favourable),
             read_weights(sample_weight, X),
         )
-        if weight is not None and not weight.all():
+        if weight is not None:
             self._check_weighted(filled(labels)[0], weight)
+        if weight is not None and not weight.all():
             names, kept = list(frames.as_frame(X).columns), np.flatnonzero(weight)
             X, labels, weight = frames.rebuild(X, names, kept, {}, names), labels.iloc[kept], weight[kept]
         return X, labels, weight
@@ -180,6 +184,9 @@ class FairPredictor(Predictor, TwinEstimator):
 
     def _problem(self, data: TrainingData, target: Target, name: str, strength: float) -> Problem:
         monotone = checked_monotone(name, self.monotone, data.table.schema)
+        if name == "constrained" and self.estimator is not None and target.loss.outputs == 1:
+            signs = inherited_monotone(self.estimator, data.table, target) | dict(self.monotone or {})
+            monotone = checked_monotone(name, signs, data.table.schema)
         found = Problem(data, target, self.estimator, self.symmetric, strength, self.draws, self.causal_model, monotone)
         places = () if METHODS[name].reads_groups else data.table.schema.places
         without = (*checked_without(name, self.without, data.table.schema), *places)
@@ -411,10 +418,19 @@ class FairClassifier(ClassifierMixin, Classifier, FairPredictor):
 
     def _check_weighted(self, labels: pd.Series, weight: Floats) -> None:
         classes, codes = encode_classes(labels)
-        if len(absent := classes[np.bincount(codes.astype(int), weight) == 0]):
+        totals = np.bincount(codes.astype(int), weight)
+        if len(absent := classes[totals == 0]):
             raise DataError(
                 f"Every row of the class {listing(absent.tolist())} has weight zero, so nothing can be learned of it. "
                 "Give those rows weight, or drop them."
+            )
+        each = totals / np.bincount(codes.astype(int))
+        is_by_class = np.allclose(weight, each[codes.astype(int)], atol=0) and each.max() > UNEVEN * each.min()
+        if is_by_class and np.ptp(totals) < BALANCED * totals.mean():
+            raise DataError(
+                "These weights balance the classes. A weight is how many people a row stands for, so the model would "
+                "be fair to people who do not exist, and not to yours. Leave them out. To choose the rare class more "
+                "often, set `threshold` or `selection_rate`."
             )
 
 

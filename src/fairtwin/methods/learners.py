@@ -65,7 +65,7 @@ def fit_learner(
 def _wrapped(estimator: Any, table: Table, design: Design, target: Target, seed: int, encoded: bool) -> Learner:
     _check_estimator(estimator, target, encoded)
     if is_fitted_model(estimator):
-        return _as_it_is(estimator, table, target)
+        return as_it_is(estimator, table, target)
     layout = tuple(table.frame.columns)
     if _reads_tables(estimator) and not encoded:
         columns = tuple(name for name in table.schema.names if name in table.values)
@@ -88,7 +88,7 @@ def _wrapped(estimator: Any, table: Table, design: Design, target: Target, seed:
     return OnNumbers(*_fitted(estimator, (matrix - centre) / unit, target, seed), features, centre, unit)
 
 
-def _as_it_is(estimator: Any, table: Table, target: Target) -> OnTable:
+def as_it_is(estimator: Any, table: Table, target: Target) -> OnTable:
     model = adapted(estimator)
     columns = columns_read(model, table.schema)
     check_positions(model, table, pd.Series(target.values))
@@ -122,9 +122,9 @@ def _fitted(estimator: Any, inputs: Any, target: Target, seed: int) -> tuple[Any
 
 
 def _check_estimator(estimator: Any, target: Target, encoded: bool) -> None:
-    as_it_is = is_fitted_model(estimator)
+    is_fitted = is_fitted_model(estimator)
     can_fit = all(hasattr(estimator, name) for name in ("fit", "predict", "get_params"))
-    if isinstance(estimator, type) or not (as_it_is or can_fit):
+    if isinstance(estimator, type) or not (is_fitted or can_fit):
         raise FairtwinError(
             f"estimator must be a scikit-learn estimator, such as LogisticRegression(), not {estimator!r}."
         )
@@ -132,7 +132,7 @@ def _check_estimator(estimator: Any, target: Target, encoded: bool) -> None:
     if isinstance(inner, BaseEstimator) and (is_classifier if target.classes is None else is_regressor)(inner):
         kind, home = ("classifier", "FairClassifier") if target.classes is None else ("regressor", "FairRegressor")
         raise FairtwinError(f"{type(inner).__name__} is a {kind}. Use it in {home}, or pass another estimator.")
-    if encoded and (as_it_is or column_settings(estimator) or _holds(estimator, FrozenEstimator, ColumnTransformer)):
+    if encoded and (is_fitted or column_settings(estimator) or _holds(estimator, FrozenEstimator, ColumnTransformer)):
         raise FairtwinError(
             "An estimator that is already fitted, that picks columns, or whose settings point at them, knows only "
             'the original ones. Use method="mixture" with it.'
