@@ -26,6 +26,18 @@ def workbook(path, **sheets):
     return path
 
 
+def test_a_cell_that_is_merged_down_a_column_fills_its_rows(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "a.xlsx") as book:
+        book.add_worksheet("Notes").merge_range("D4:D7", "draft")
+        sheet = book.add_worksheet("Pay & grade")
+        sheet.write_row("B3", ["sex", "grade", "pay"])
+        sheet.write_column("D4", [1, 2, 3, 4, None, 5])
+        for cells, value in [("B4:B5", "f"), ("B6:B9", "m"), ("C4:C6", 2.5)]:
+            sheet.merge_range(cells, value)
+    found = read_table(tmp_path / "a.xlsx", expected=["sex"]).table
+    assert values(found) == {"sex": list("ffmmm"), "grade": [2.5, 2.5, 2.5, None, None], "pay": [1, 2, 3, 4, 5]}
+
+
 def test_a_sheet_is_found_and_typed(tmp_path):
     rows = [
         ["Loans"],

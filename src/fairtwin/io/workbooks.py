@@ -7,14 +7,17 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from xml.etree.ElementTree import ParseError
 
 import fastexcel
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from fairtwin.errors import DataError, listing, suggestion
 from fairtwin.io import limits
 from fairtwin.io.grids import Header, choose_header, grid, places_searched
+from fairtwin.io.merges import column_number, merged_down
 from fairtwin.io.naming import folded, require
 from fairtwin.io.options import ReadOptions
 from fairtwin.io.sources import Source
@@ -24,6 +27,7 @@ _ADVICE = "If that is not the header, pass --header-row or --sheet, or --names i
 # How fastexcel prints number cells and date cells.
 _NUMBER_CELL = r"-?(?:0|[1-9]\d{0,14})(?:\.\d+)?"
 _DATE_CELL = r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d(?:\.\d+)?"
+_DAMAGE = (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, ParseError, KeyError, EOFError, RuntimeError)
 _EXTENT = re.compile(rb'dimension ref="(?:\w+:)?([A-Z]{1,3})(\d{1,9})"')
 
 
@@ -40,7 +44,10 @@ def open_workbook(path: Path, expected: Sequence[str], options: ReadOptions) -> 
             _check_size(path)
         book = fastexcel.read_excel(path.read_bytes())
         sheet = _only_candidate(_sheets(book, expected, options), expected)
-        numbers = book.load_sheet(sheet.name, header_row=None, skip_rows=0, dtypes="float").to_arrow().to_pandas()
+        loaded = book.load_sheet(sheet.name, header_row=None, skip_rows=0, dtypes="float")
+        numbers = loaded.to_arrow().to_pandas()
+        ranges = merged_down(path, book.sheet_names.index(sheet.name))
+        _fill_merged(ranges, loaded.selected_columns[0].absolute_index, sheet, numbers)
     if not sheet.header.holds(expected):
         require(expected, sheet.header.names, _ADVICE)
     below = slice(sheet.header.end, None)
@@ -53,7 +60,7 @@ def open_workbook(path: Path, expected: Sequence[str], options: ReadOptions) -> 
 def _as_workbook() -> Iterator[None]:
     try:
         yield
-    except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError):
+    except _DAMAGE:
         raise DataError(
             "it is damaged, has a password, or is not a workbook. Save it again; if it is text, name it .csv."
         ) from None
@@ -67,15 +74,26 @@ def _check_size(path: Path) -> None:
         for name in (name for name in archive.namelist() if name.startswith("xl/worksheets/")):
             with archive.open(name) as part:
                 extent = _EXTENT.search(part.read(4096))
-            if extent and _column_number(extent[1]) * int(extent[2]) > limits.MOST_CELLS:
+            if extent and column_number(extent[1]) * int(extent[2]) > limits.MOST_CELLS:
                 raise DataError(
                     f"a sheet reaches the cell {(extent[1] + extent[2]).decode()}, and the limit is "
                     f"{limits.MOST_CELLS:,} cells. Copy the table to a new workbook, or save it as CSV."
                 )
 
 
-def _column_number(letters: bytes) -> int:
-    return sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(reversed(letters)))
+def _fill_merged(ranges: list[tuple[int, int, int]], leftmost: int, sheet: _Sheet, numbers: pd.DataFrame) -> None:
+    """A value that is merged down several rows is each row's. A row that is otherwise empty is no one."""
+    is_filled = sheet.text.ne("").any(axis=1).to_numpy(bool)
+    sources: dict[int, np.ndarray] = {}
+    for column, first, last in ranges:
+        if first >= sheet.header.end and 0 <= (at := column - leftmost) < numbers.shape[1]:
+            if at not in sources:
+                sources[at] = np.arange(len(numbers))
+            sources[at][first : last + 1] = first
+    for at, source in sources.items():
+        rows = np.where(is_filled, source, np.arange(len(source)))
+        for cells in (sheet.text, numbers):
+            cells.isetitem(at, cells.iloc[rows, at].array)
 
 
 def _sheets(book: fastexcel.ExcelReader, expected: Sequence[str], options: ReadOptions) -> list[_Sheet]:
