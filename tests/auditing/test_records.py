@@ -113,11 +113,12 @@ Not applicable|Unknown
 Refused|N/A
 Choose not to self-identify|Undisclosed|No response|Not recorded|Other/Unknown|9 - Not stated|Patient declined
 Unable to determine|Don't know|Did not disclose|(Missing)|No data|Rather not say|Unknown or not reported
-NOT_SPECIFIED"""
+NOT_SPECIFIED|Keine Angabe|9 = unbekannt|Non renseigné|Prefiero no decirlo|Não informado|Onbekend|Non specificato"""
 ANSWERS = """Not Hispanic or Latino|Non-binary|I am not a protected veteran|No known disability
 No disability reported|No
 I do not identify as a veteran|Not a citizen of the United States|Never married|No religion|None|Other|Not listed
-Asian - not specified|Joint|Unmarried|Unemployed|United States|Out of state|No, I do not have a disability|A|-1"""
+Asian - not specified|Joint|Unmarried|Unemployed|United States|Out of state|No, I do not have a disability|A|-1
+Non binaire|No binario|Keine Religion|Sans religion|Divers|Ohne Migrationshintergrund"""
 
 
 @pytest.mark.parametrize(("labels", "expected"), [(NO_ANSWERS, True), (ANSWERS, False)], ids=["no answers", "answers"])

@@ -13,7 +13,16 @@ _UNTOLD = rf"(?:(?:not|no|non|never|cannot|unable|\w+n't|dont) {_LINKS}|un|non)(
 _WITHHELD = rf"(?:declin\w+|refus\w+|withh[eo]ld|missing|blank|opt(?:ed)? out)(?: {_LINKS}{_TELLING})*"
 # The phrase must end there, or go on to say by whom or of what. "No known disability" is an answer.
 _NO_ANSWER = re.compile(rf"\b(?:{_UNTOLD}|{_WITHHELD})(?:$| (?:by|in|on|at|for|my|their|this|or|and|/)(?: |$))")
-_SIGNS = ("?", "n/a", "n.a", "nan", "null", "unk")
+# German, Dutch, French, Spanish, Portuguese and Italian. These phrases must be the whole clause.
+_ABROAD = re.compile(
+    r"(?:keine|ohne|nicht|geen|niet|non|sans|pas de|no|sin|não|sem|nessuna)"
+    r" (?:angaben?|angegeben|antwort|bekannt|antwoord|opgave|opgegeven|bekend|ingevuld|réponse|renseignée?|précisée?"
+    r"|communiquée?|contesta|consta|respuesta|datos?|resposta|declaração|risposta|dichiarat[oa]"
+    r"|(?:inform|declar|e?specific|indic)a[dt][oa])"
+    r"|unbekannt|onbekend|inconnue?|descon(?:o|he)cid[oa]|sconosciut[oa]|ignorad[oa]"
+    r"|(?:je )?(?:préfère ne pas|ne souhaite pas|prefiero no|prefiro não|preferisco non) \w+"
+)
+_SIGNS = ("?", "n/a", "n.a", "nan", "null", "unk", "k.a", "k. a", "ns/nc")
 
 
 def is_no_answer(key: str) -> bool:
@@ -26,4 +35,5 @@ def is_no_answer(key: str) -> bool:
     """
     without_code = re.sub(r"^\W*(?:-?\d+|[a-z])\s*[-.:=)]\s+|^[(\[]", "", key)
     clause = re.split(r" [-\u2013] |[,;(]", without_code)[0]
-    return key in _SIGNS or bool(_NO_ANSWER.search(" ".join(re.findall(r"(?:[^\W_]|')+|/", clause))))
+    words = " ".join(re.findall(r"(?:[^\W_]|')+|/", clause))
+    return key in _SIGNS or bool(_NO_ANSWER.search(words) or _ABROAD.fullmatch(words))
