@@ -180,9 +180,10 @@ def test_a_number_is_a_regression(run):
     assert "--task classification" in run(*FIT, "--threshold", "0.4", status=1).err
 
 
-def test_few_whole_numbers_are_classes_with_a_score_each(run):
+def test_few_whole_numbers_are_classes_only_if_one_is_named(run):
     people().assign(loan=lambda table: table["age"] // 15).to_csv("people.csv", index=False)
-    assert "pass --task regression" in run(*FIT, "--favourable", "2.0").out
+    assert "may be a quantity" in run(*FIT, "--favourable", "high", status=1).err
+    run(*FIT, "--favourable", "2.0")
     scored = pd.read_csv(io.StringIO(run("predict", "new.fairtwin", "people.csv").out))
     assert scored.columns[5:].tolist() == ["score", "score_1", "score_2", "score_3", "decision", "reason"]
     assert scored["score"].equals(scored["score_2"])

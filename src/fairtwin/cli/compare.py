@@ -153,7 +153,7 @@ def compare(
     folds
         How many parts the table is cut into. Each is held out once.
     task
-        By default, text, two values or up to 10 whole numbers are classes, and other numbers a quantity.
+        By default, text or two values are classes, and numbers a quantity. 3 to 10 whole numbers need it stated.
     loss
         For a number, as in `fairtwin fit`.
     power

@@ -57,7 +57,7 @@ def fit(
     out
         The model file to write.
     task
-        By default, text, two values or up to 10 whole numbers are classes, and other numbers a quantity.
+        By default, text or two values are classes, and numbers a quantity. 3 to 10 whole numbers need it stated.
     method
         `constrained` gives up accuracy only until it meets the tolerance, and `blind` does so without the protected
         columns. Any other that `fairtwin compare` lists works too.

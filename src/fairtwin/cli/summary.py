@@ -104,12 +104,7 @@ def _target_lines(training: Training, exposure: str | None) -> list[str]:
     dial = "" if model.strength is None else f", at strength {model.strength:g}"
     lines = [f"Task: {training.task} of {model.assumptions.target!r}, by the {model.method} method{dial}."]
     if training.task_in_doubt:
-        other = (
-            "classes, pass --task classification"
-            if training.task == "regression"
-            else "a quantity, pass --task regression, or --loss poisson for counts"
-        )
-        lines.append(f"The target is a few whole numbers. If they are {other}.")
+        lines.append("The target is a few whole numbers. If they are classes, pass --task classification.")
     if not isinstance(model, FairClassifier):
         cut = (
             "" if model.cut_off_ is None else f" A cut-off of {model.cut_off_:.6g} selects {model.selection_rate:.1%}."

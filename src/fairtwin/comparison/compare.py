@@ -104,7 +104,7 @@ def compare(
     causal_model
         The causal model that the methods train with. The judge always uses the default one.
     task
-        "classification" or "regression". By default, text, two values or up to 10 whole numbers are classes.
+        "classification" or "regression". By default, text or two values are classes. 3 to 10 whole numbers need it.
     loss, power
         As for `FairRegressor`.
     threshold
@@ -126,7 +126,7 @@ def compare(
     labels = merged(read_target(y, X, allow_missing=is_search), stated.favourable).set_axis(frames.as_frame(X).index)
     _check_options(task, folds, len(labels))
     _check_shares(selection_rate, margin, aim, threshold if is_search else None)
-    template, labels = prepare(stated, labels, task or infer_task(labels, loss), threshold, loss, power)
+    template, labels = prepare(stated, labels, task or infer_task(labels, stated, loss), threshold, loss, power)
     template.set_params(estimator=estimator, monotone=monotone, causal_model=causal_model, random_state=seed)
     template.set_params(reference=reference)
     with collected_notices() as notices, serial_algebra():

@@ -7,6 +7,7 @@ from fairtwin.assumptions import Assumptions
 from fairtwin.errors import FairtwinError
 from fairtwin.estimators.losses import loss_for
 from fairtwin.estimators.predictors import FairClassifier, FairRegressor
+from fairtwin.tables.favourable import stated_end
 from fairtwin.tables.target import Task
 
 MOST_NUMBERED_CLASSES = 10
@@ -38,17 +39,24 @@ def loss_of_rates(loss: str, rates: pd.Series, exposure: pd.Series | None) -> st
     return loss_for(rates.to_numpy(), exposure.to_numpy()).objective
 
 
-def infer_task(y: pd.Series, loss: str = "auto") -> Task:
+def infer_task(y: pd.Series, stated: Assumptions, loss: str = "auto") -> Task:
     if loss != "auto":
         return "regression"
-    if not _is_number(y) or y.nunique() <= 2 or (_is_whole(y) and y.nunique() <= MOST_NUMBERED_CLASSES):
+    if not _is_number(y) or y.nunique() <= 2:
         return "classification"
-    return "regression"
+    if not _is_whole(y) or y.nunique() > MOST_NUMBERED_CLASSES:
+        return "regression"
+    if stated.favourable is None or stated_end(stated.favourable) is not None:  # only a class can be named
+        raise FairtwinError(
+            f"{stated.target or 'y'!r} holds {y.nunique()} whole numbers, which may be a quantity, such as a count of "
+            'claims, or the codes of classes. State `task` (--task) as "regression" or "classification".'
+        )
+    return "classification"
 
 
 def task_in_doubt(y: pd.Series) -> bool:
-    """A few whole numbers may be classes or a quantity."""
-    return _is_number(y) and _is_whole(y) and 2 < y.nunique() <= 2 * MOST_NUMBERED_CLASSES
+    """A few more whole numbers are taken for a quantity, but may be classes."""
+    return _is_number(y) and _is_whole(y) and MOST_NUMBERED_CLASSES < y.nunique() <= 2 * MOST_NUMBERED_CLASSES
 
 
 def _is_number(y: pd.Series) -> bool:

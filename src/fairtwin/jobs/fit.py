@@ -41,7 +41,7 @@ def train(
     `settings` are the estimator's other parameters.
     """
     X, y = table.drop(columns=stated.target), merged(table[stated.target], stated.favourable)
-    chosen = task or infer_task(y, loss)
+    chosen = task or infer_task(y, stated, loss)
     model, y = prepare(stated, y, chosen, threshold, loss, power)
     fit = model.set_params(**settings).fit_table(X, y, weights)
     in_doubt = task is None and loss == "auto" and task_in_doubt(y)
