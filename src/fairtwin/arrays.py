@@ -16,6 +16,26 @@ def interpolate(at: Floats, xs: Floats, ys: Floats) -> Floats:
     return np.interp(at, xs, ys) + left * np.minimum(at - xs[0], 0) + right * np.maximum(at - xs[-1], 0)
 
 
+def clipped(values: Floats, least: Floats | float, most: Floats | float) -> Floats:
+    """As `np.clip`, whose checks take longer than the work on a few rows."""
+    return np.minimum(np.maximum(values, least), most)
+
+
+def gram(features: Floats, weight: Floats) -> Floats:
+    """X' W X for `features` of shape (rows, width), in single precision, at twice the speed.
+
+    That is enough for the direction of a Newton step, and for what is known of its coefficients.
+    """
+    found = np.zeros((features.shape[1],) * 2)
+    root = np.sqrt(weight, dtype=np.float32)[:, None]
+    size = max(150_000 // max(features.shape[1], 1), 1000)  # blocks that stay in the processor's cache
+    for start in range(0, len(features), size):
+        block = np.multiply(features[start : start + size], root[start : start + size], dtype=np.float32)
+        found += block.T @ block
+    found.flat[:: len(found) + 1] *= 1 + 1e-5  # so that rounding leaves it positive definite
+    return found
+
+
 def nearest(at: Floats, xs: Floats) -> Integers:
     """The place of the nearest of the increasing `xs`."""
     return np.searchsorted((xs[:-1] + xs[1:]) / 2, at)

@@ -88,8 +88,10 @@ def test_of_four_groups_only_the_one_that_differs_moves():
     assert np.abs(moves(model, X, to="c")).mean() < 0.1
 
 
-def test_the_columns_need_not_be_stated_unaffected():
-    X, as_a, as_b = draw(*EFFECTS["three flags"])
+@pytest.mark.parametrize("seed", range(2))
+def test_the_columns_need_not_be_stated_unaffected(seed):
+    """The group plainly changes the spread, and the flags alone tell nothing, so they would be left out."""
+    X, as_a, as_b = draw(*EFFECTS["three flags"], seed=seed)
     assert np.abs(moves(fit(X, held=[]), X) - (as_b - as_a)).mean() < 0.15
 
 

@@ -5,7 +5,7 @@ from scipy.special import softmax
 
 from fairtwin.gam.axes import Axis
 from fairtwin.gam.design import Design
-from fairtwin.gam.evidence import VARIANCES, _spectra, gain_curves
+from fairtwin.gam.evidence import VARIANCES, TermPrior, _Spectra, gain_curves
 from fairtwin.gam.likelihoods import Gaussian
 from fairtwin.gam.multinomial import fit_multinomial
 from fairtwin.gam.outcome import fit_outcome
@@ -41,8 +41,9 @@ def test_the_gain_of_a_term_is_a_difference_of_normal_log_densities():
         variances = np.repeat([first, second], [2, 3])
         return stats.multivariate_normal(cov=np.eye(40) + (X * variances) @ X.T).logpdf(y)
 
+    spectra = _Spectra(X.T @ X, X.T @ y, TermPrior(np.array([2, 3]), np.zeros(2), np.zeros(2), np.inf))
     for current in (0.0, 0.7):  # the same whether or not the term is in use
-        gains = gain_curves(*_spectra(X.T @ X, X.T @ y, np.array([2, 3]), np.array([2.0, current])))[2:].sum(axis=0)
+        gains = gain_curves(*spectra.at(np.array([2.0, current])))[2:].sum(axis=0)
         assert gains[20] == pytest.approx(log_density(2, VARIANCES[20]) - log_density(2, 0), abs=1e-6)
 
 
@@ -70,7 +71,7 @@ def test_the_true_term_is_found_and_its_lookups_match_the_fit(truth, term):
     fit = fitted(design, truth(c) + rng.standard_normal(design.size))
     assert term in extra_terms(fit)
     assert np.mean(np.abs(fit.values - truth(c))) < 0.06
-    np.testing.assert_allclose(fit.fitted()(design.rows).ravel(), fit.values, atol=1e-9)
+    np.testing.assert_allclose(fit.fitted()(design.rows).ravel(), fit.values, atol=1e-5)  # a fit is in single precision
 
 
 def test_a_line_runs_on_a_little_beyond_the_data_and_then_stops():

@@ -11,13 +11,12 @@ from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import chdtri, logsumexp, ndtri, softmax
+from scipy.special import chdtri, ndtri, softmax
 
 from fairtwin.arrays import Flags, Floats, Integers
-from fairtwin.gam.bases import Bases
+from fairtwin.gam.bases import Bases, Basis, with_unknown_cell
 from fairtwin.gam.design import INTERCEPT, Design, Term
 from fairtwin.gam.subgroups import Finding, find_varying
-from fairtwin.tables.ranks import mid_ranks
 from fairtwin.tables.rows import Rows
 
 FEW_PARENTS = 4  # with more that can move, each must show that it matters
@@ -153,7 +152,7 @@ class _Survey:
         self, name: str, causes: Sequence[str], needless: Collection[str], known: Mapping[Term, Evidence]
     ) -> dict[Term, Finding]:
         """Subgroups with a group effect of their own, which may cancel overall or rest on `needless` causes."""
-        terms = [term for term in known if len(term.factors) == 1 and known[term].strong < CERTAIN]
+        terms = [term for term in known if len(term.factors) == 1 and (needless or known[term].strong < CERTAIN)]
         if not terms:
             return {}
         given = self._places([cause for cause in causes if cause not in needless])
@@ -198,12 +197,10 @@ class _Survey:
     def _block(self, bases: Bases) -> Floats:
         if not bases.axis.numeric:
             return self.design.matrix([INTERCEPT, *(Term((basis,)) for basis in bases.plain)])[1:]
-        values = self.design.rows[bases.axis.name].ravel()
-        missing = np.isnan(values)
-        distinct, place = np.unique(values[~missing], return_inverse=True)
-        scores = np.zeros(len(values))
-        scores[~missing] = ndtri(mid_ranks(distinct, np.sort(values[~missing])))[place]
-        return np.vstack([scores, missing])
+        position = self.design.rows.position(bases.axis)
+        counts = np.bincount(position.nearest.ravel(), minlength=bases.axis.size)[:-1] + 1e-3
+        scores = with_unknown_cell(ndtri((np.cumsum(counts) - counts / 2) / counts.sum())[:, None])
+        return np.vstack([Basis(bases.axis, scores).at(position), len(counts) == position.lower.T], dtype=float)
 
     def _as_cause(self, bases: Bases, block: Floats) -> Floats:
         """What more a column offers as a cause: a number's square, and the group encodings of many levels."""
@@ -251,4 +248,4 @@ def _clustering(level: Integers, group: Floats) -> Floats:
 
 
 def _averaged(log_factors: Floats | list[float]) -> float:
-    return float(logsumexp(log_factors) - np.log(np.size(log_factors)))
+    return float(np.logaddexp.reduce(np.ravel(log_factors)) - np.log(np.size(log_factors)))

@@ -16,6 +16,7 @@ from fairtwin.causal.derivation import find_derived
 from fairtwin.causal.mechanisms.continuous import evidence_of
 from fairtwin.gam.design import Design, Term
 from fairtwin.running import progress
+from fairtwin.tables.rows import Rows
 from fairtwin.tables.schema import Schema
 
 Fit = Callable[[str, frozenset[str]], float]  # how well a column is explained by those before it
@@ -23,7 +24,9 @@ Swap = Callable[[str, str, frozenset[str]], float]  # the gain from swapping two
 LEAST_TOLD = 0.01  # log likelihood a row, or 2% of the variance
 MOST_ROWS = 7000
 MOST_REFINED = 8
+MOST_GROUPS = 12
 SWEEPS = 4
+_GROUP = "\0group"  # a name that no table has
 # Levels first: a number given a category is an easy regression, and the reverse is not.
 _KIND_ORDER = {"constant": 0, "binary": 1, "ordered": 1, "count": 1, "category": 2, "continuous": 3, "heaped": 4}
 
@@ -53,10 +56,13 @@ def _order_noisy(
     if len(movable) < 2:
         return order
     sample = design.select([*before, *columns], np.arange(0, design.size, -(-design.size // MOST_ROWS)))
-    quick = _Fits(sample, before, curved=len(order) <= 2 * MOST_REFINED)
+    sample = _with_few_groups(sample)
+    before = [axis.name for axis in sample.axes if axis.name not in columns]
+    is_narrow = len(order) <= 2 * MOST_REFINED
+    quick = _Fits(sample, before, curved=is_narrow)
     likelihood = cache(quick.likelihood)
     order = _search(order, movable, partial(_gain_of_swap, likelihood), precedence, reach=2)
-    if len(movable) > MOST_REFINED:
+    if len(movable) > MOST_REFINED or not is_narrow:
         return order
 
     @cache
@@ -76,6 +82,16 @@ def _order_noisy(
         return _gain_of_swap(evidence, first, second, earlier) if told > LEAST_TOLD * sample.size else 0.0
 
     return _search(order, movable, refined, precedence, reach=3 if len(movable) <= 4 else 1)
+
+
+def _with_few_groups(design: Design) -> Design:
+    """With all but the largest groups as one. Each tells little of the order, and would widen every fit."""
+    _, group, sizes = np.unique(design.groups(), return_inverse=True, return_counts=True)
+    if len(sizes) <= MOST_GROUPS:
+        return design
+    place = np.minimum(np.argsort(np.argsort(-sizes, kind="stable")), MOST_GROUPS - 1)
+    pooled = Design.of(Rows({_GROUP: 1.0 * place[group, None]}), (), [_GROUP])
+    return Design(design.rows.replace(pooled.rows), pooled.protected, design.others, linear=design.linear)
 
 
 def _gain_of_swap(fit: Fit, first: str, second: str, earlier: frozenset[str]) -> float:

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from fairtwin.arrays import Floats, Integers, heaps, is_discrete
+from fairtwin.arrays import Floats, Integers, clipped, heaps, is_discrete
 from fairtwin.tables.rows import Position, Rows
 
 KNOTS = 48
@@ -26,7 +26,7 @@ class Axis:
     is_step: bool = False
     reach: float = np.inf  # how many outer segments a line runs on for, at an end that is not flat
 
-    @property
+    @cached_property
     def size(self) -> int:
         return len(self.knots) + 1
 
@@ -34,29 +34,32 @@ class Axis:
     def key(self) -> bytes:
         return self.knots.tobytes() + np.array([self.flat_below, self.flat_above, self.reach]).tobytes()
 
+    @cached_property
+    def _widths(self) -> Floats:
+        return np.diff(self.knots)
+
     def locate(self, values: Floats) -> Position:
         last = len(self.knots) - 1
         if not self.numeric or last == 0:
-            cell = np.minimum(np.searchsorted(self.knots, values), last)
+            cell = self.knots[:-1].searchsorted(values)
             cell = np.where(self.knots[cell] == values, cell, last + 1)
             return Position(cell, cell, None)
-        lower = np.searchsorted(self.knots[1:-1], values, side="right")
-        fraction = (values - self.knots[lower]) / np.diff(self.knots)[lower]
-        np.clip(fraction, 0 if self.flat_below else -self.reach, 1 if self.flat_above else 1 + self.reach, out=fraction)
-        upper, missing = lower + 1, np.isnan(values)
-        if missing.any():
-            lower[missing], upper[missing], fraction[missing] = last + 1, last + 1, 0
-        if ((fraction == 0) | (fraction == 1)).all():
-            cell = np.where(fraction == 1, upper, lower)
-            return Position(cell, cell, None)
-        return Position(lower, upper, fraction)
+        lower = self.knots[1:-1].searchsorted(values, "right")
+        least, most = 0 if self.flat_below else -self.reach, 1 if self.flat_above else 1 + self.reach
+        fraction = clipped((values - self.knots[lower]) / self._widths[lower], least, most)
+        if np.count_nonzero(missing := np.isnan(values)):
+            lower[missing], fraction[missing] = last + 1, 0
+        whole = fraction == 1
+        if np.count_nonzero(fraction) == np.count_nonzero(whole):
+            return Position(cell := lower + whole, cell, None)
+        return Position(lower, lower + ~missing, fraction)
 
 
 def cells(rows: Rows, axes: Sequence[Axis]) -> Integers:
     """Each row's nearest cell in the grid of `axes`, as one number."""
-    flat = np.zeros((1, 1), dtype=np.intp)
-    for axis in axes:
-        flat = flat * axis.size + rows.position(axis).nearest()
+    flat = rows.position(axes[0]).nearest if axes else np.zeros((1, 1), dtype=np.intp)
+    for axis in axes[1:]:
+        flat = flat * axis.size + rows.position(axis).nearest
     return flat
 
 

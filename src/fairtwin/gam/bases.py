@@ -5,6 +5,7 @@ scaled so that a prior of equal variance on every coefficient favours smooth fun
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -23,11 +24,19 @@ class Basis:
     table: Floats
 
     def at(self, position: Position) -> Floats:
-        """The basis at each row, of shape (k, rows)."""
-        lower = self.table.T.take(position.lower.ravel(), axis=1)
-        if position.fraction is None:
-            return lower
-        return lower + position.fraction.ravel() * (self.table.T.take(position.upper.ravel(), axis=1) - lower)
+        """The basis at each row, of shape (k, rows), in single precision."""
+        values = self._columns.take(position.lower.ravel(), axis=1)
+        if position.fraction is not None:
+            rises = np.diff(self._columns, append=np.zeros_like(self._columns[:, :1])).take(
+                position.lower.ravel(), axis=1
+            )
+            rises *= position.fraction.ravel().astype(np.float32)
+            values += rises
+        return values
+
+    @cached_property
+    def _columns(self) -> Floats:
+        return np.ascontiguousarray(self.table.T, dtype=np.float32)
 
     def in_training(self, rows: Rows) -> Floats:
         return self.at(rows.position(self.axis))
@@ -47,7 +56,8 @@ class GroupEncoding(Basis):
         """Each row's own group is left out, as a new row's would be."""
         position = rows.position(self.axis)
         means = self.at(position)
-        return means + (means - self.group.in_training(rows)) * self.own_weight[position.lower.ravel()]
+        means += (means - self.group.in_training(rows)) * self.own_weight[position.lower.ravel()]
+        return means
 
 
 @dataclass(frozen=True, eq=False)

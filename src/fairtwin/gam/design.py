@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
-from itertools import combinations
+from itertools import accumulate, combinations, pairwise
 from math import prod
 
 import numpy as np
@@ -29,7 +29,7 @@ class Term:
     def width(self) -> int:
         return prod(factor.table.shape[1] for factor in self.factors)
 
-    @property
+    @cached_property
     def axes(self) -> tuple[Axis, ...]:
         return tuple(factor.axis for factor in self.factors)
 
@@ -59,7 +59,7 @@ class Design:
     @classmethod
     def of(cls, rows: Rows, categories: Collection[str], protected: Collection[str] = ()) -> "Design":
         def bases(axis: Axis) -> Bases:
-            return bases_of(axis, np.bincount(rows.position(axis).nearest().ravel(), minlength=axis.size).astype(float))
+            return bases_of(axis, np.bincount(rows.position(axis).nearest.ravel(), minlength=axis.size).astype(float))
 
         groups = [bases(category_axis(name, rows[name].ravel())) for name in rows if name in protected]
         others = []
@@ -130,7 +130,9 @@ class Design:
     def contrasts(self) -> tuple[Integers, dict[tuple[Basis, ...], Floats]]:
         """Each row's place among the groups present, and the values in those groups of 1 and of each group term."""
         first, place = np.unique(self.groups(), return_index=True, return_inverse=True)[1:]
-        return place, {term.factors: self._of(term)[:, first].T for term in [INTERCEPT, *self.group_terms()]}
+        return place, {
+            term.factors: self._of(term)[:, first].T.astype(float) for term in [INTERCEPT, *self.group_terms()]
+        }
 
     def plain_terms(self) -> list[Term]:
         plain = [basis for bases in [*self.protected, *self.others] for basis in bases.plain]
@@ -153,38 +155,20 @@ class Design:
         """What trees may split on. Among many levels they would only find noise."""
         return [bases.axis for bases in [*self.protected, *self.others] if not bases.every_level]
 
-    def matrix(self, terms: Iterable[Term]) -> Floats:
-        """The terms' values, of shape (total width, rows)."""
-        return np.concatenate([self._of(term) for term in terms])
-
-    def normal_equations(self, terms: Sequence[Term], weight: Floats, response: Floats) -> tuple[Floats, Floats]:
-        """X' W X and X' response, in blocks of rows that stay in the processor's cache."""
-        parts, root = [self._of(term) for term in terms], np.sqrt(weight)
-        width = sum(map(len, parts))
-        gram, score, step = np.zeros((width, width)), np.zeros(width), max(100_000 // width, 1000)
-        for start in range(0, self.size, step):
-            rows = slice(start, start + step)
-            block = np.concatenate([part[:, rows] for part in parts])
-            score += block @ response[rows]
-            block *= root[rows]
-            gram += block @ block.T
-        return gram, score
-
-    def combine(self, terms: Sequence[Term], coefficients: Floats) -> Floats:
-        """X times the coefficients."""
-        total = np.zeros(self.size)
-        for term, block in zip(terms, split_by(terms, coefficients), strict=True):
-            total += np.dot(block, self._of(term))
-        return total
+    def matrix(self, terms: Iterable[Term], dtype: type = np.float64) -> Floats:
+        """The terms' values, of shape (total width, rows). They are exact in single precision."""
+        return np.concatenate([self._of(term) for term in terms], dtype=dtype)
 
     def _of(self, term: Term) -> Floats:
         is_plain = len(term.factors) == 1 and term.width == 1 and not term.axes[0].is_step
         known = self._plain if is_plain else self._values
         if term not in known:
-            first, *rest = [factor.in_training(self.rows) for factor in term.factors] or [np.ones((1, self.size))]
+            first, *rest = [factor.in_training(self.rows) for factor in term.factors] or [
+                np.ones((1, self.size), np.float32)
+            ]
             known[term] = reduce(lambda left, right: (left[:, None] * right).reshape(-1, self.size), rest, first)
         return known[term]
 
 
 def split_by(terms: Sequence[Term], coefficients: Floats) -> list[Floats]:
-    return np.split(coefficients, np.cumsum([term.width for term in terms])[:-1])
+    return [coefficients[start:end] for start, end in pairwise(accumulate((term.width for term in terms), initial=0))]

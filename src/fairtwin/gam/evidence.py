@@ -16,6 +16,7 @@ import scipy  # its parts load on first use, and scoring needs none of `linalg`
 from fairtwin.arrays import Floats, Integers
 
 VARIANCES = np.logspace(-7, 6, 40)
+WIDEST_WHOLE = 30  # a decomposition costs the cube of a term's width
 
 
 class TermPrior(NamedTuple):
@@ -38,8 +39,9 @@ def choose_variances(gram: Floats, score: Floats, prior: TermPrior, variances: F
     starts = np.cumsum(prior.widths) - prior.widths
     permitted = (prior.least[:, None] <= VARIANCES) & (prior.most >= VARIANCES)
     variances, dropped, settled = variances.copy(), np.zeros(len(variances), dtype=int), False
+    spectra = _Spectra(gram, score, prior)
     for _ in range(20 + 2 * len(variances)):
-        curves = np.add.reduceat(gain_curves(*_spectra(gram, score, prior.widths, variances)), starts)
+        curves = np.add.reduceat(gain_curves(*spectra.at(variances)), starts)
         curves = np.where(permitted, curves, -np.inf)
         best, margin, used = VARIANCES[curves.argmax(axis=1)], curves.max(axis=1) - prior.entry, variances > 0
         # Terms move together, so one that has a near copy must not fall far in a single round.
@@ -58,40 +60,54 @@ def choose_variances(gram: Floats, score: Floats, prior: TermPrior, variances: F
     return variances
 
 
-def _spectra(gram: Floats, score: Floats, widths: Integers, variances: Floats) -> tuple[Floats, Floats]:
+class _Spectra:
     """Every term's s and q, given all the other terms that are in use."""
-    each = np.repeat(variances, widths)
-    used, rest = np.flatnonzero(each), np.flatnonzero(each == 0)
-    covariance = posterior_covariance(gram[np.ix_(used, used)], each[used])
-    mean, cross = covariance @ score[used], gram[np.ix_(used, rest)]
-    blocks, vector = np.empty_like(gram), np.empty_like(score)
-    blocks[np.ix_(used, used)], vector[used] = covariance, mean
-    blocks[np.ix_(rest, rest)] = gram[np.ix_(rest, rest)] - cross.T @ covariance @ cross
-    vector[rest] = score[rest] - mean @ cross
-    spectrum = blocks.diagonal().copy()
-    starts = np.cumsum(widths) - widths
-    for width in np.unique(widths[widths > 1]):
-        parts = starts[widths == width, None] + np.arange(width)
-        spectrum[parts], directions = np.linalg.eigh(blocks[parts[:, :, None], parts[:, None]])
-        vector[parts] = (vector[parts][:, None] @ directions)[:, 0]
-    # For a term in use, the block is its posterior covariance: take its own prior back out.
-    precision = 1 / np.maximum(spectrum[used], 1e-300)
-    spectrum[used], vector[used] = precision - 1 / each[used], vector[used] * precision
-    return np.maximum(spectrum, 0), vector
+
+    def __init__(self, gram: Floats, score: Floats, prior: TermPrior) -> None:
+        self.gram = gram
+        self.score = score
+        self.widths = prior.widths
+        starts = np.cumsum(prior.widths) - prior.widths
+        # A term that is always used needs only its best variance, and its coefficients one by one lead to the same.
+        whole = (prior.widths > 1) & (np.isfinite(prior.entry) | (prior.widths <= WIDEST_WHOLE))
+        self.blocks = []
+        for width in set(prior.widths[whole].tolist()):
+            places = starts[whole & (prior.widths == width), None] + np.arange(width)
+            self.blocks.append((places, gram[places[:, :, None], places[:, None]]))
+
+    def at(self, variances: Floats) -> tuple[Floats, Floats]:
+        each = np.repeat(variances, self.widths)
+        is_used = each > 0
+        cross = self.gram[is_used]
+        root = inverse_root(posterior_factor(cross[:, is_used], each[is_used]))
+        whitened = root @ self.score[is_used]
+        # Products of these rows are the posterior covariance of a term in use, and what such terms explain of another.
+        rows = np.empty((len(each), len(root)))
+        rows[is_used] = root.T
+        rows[~is_used] = cross[:, ~is_used].T @ root.T
+        vector = np.where(is_used, rows @ whitened, self.score - rows @ whitened)
+        squares = np.einsum("ij,ij->i", rows, rows)
+        spectrum = np.where(is_used, squares, self.gram.diagonal() - squares)
+        for places, own in self.blocks:
+            products = (part := rows[places]) @ part.swapaxes(1, 2)
+            spectrum[places], directions = np.linalg.eigh(
+                np.where(is_used[places[:, :1, None]], products, own - products)
+            )
+            vector[places] = (vector[places][:, None] @ directions)[:, 0]
+        # For a term in use, take its own prior back out.
+        precision = 1 / np.maximum(spectrum[is_used], 1e-300)
+        spectrum[is_used] = precision - 1 / each[is_used]
+        vector[is_used] *= precision
+        return np.maximum(spectrum, 0), vector
 
 
-def posterior_covariance(gram: Floats, variances: Floats) -> Floats:
-    root = inverse_root(posterior_factor(gram, variances)[0])
-    return root.T @ root
-
-
-def posterior_factor(gram: Floats, variances: Floats) -> tuple[Floats, bool]:
-    """The Cholesky factor of the coefficients' posterior precision, as `cho_solve` takes it."""
+def posterior_factor(gram: Floats, variances: Floats) -> Floats:
+    """The lower Cholesky factor of the coefficients' posterior precision."""
+    precision = gram.copy()
     # Terms can be exactly collinear, and a wide prior is then lost in the Gram matrix's rounding.
-    return scipy.linalg.cho_factor(
-        gram + np.diag(1 / variances + 1e-11 * gram.diagonal()), lower=True, check_finite=False
-    )
+    precision.flat[:: len(gram) + 1] += 1 / variances + 1e-11 * gram.diagonal()
+    return scipy.linalg.cholesky(precision.T, lower=True, overwrite_a=True, check_finite=False)
 
 
 def inverse_root(lower: Floats) -> Floats:
-    return np.tril(scipy.linalg.lapack.dtrtri(lower, lower=True)[0])
+    return scipy.linalg.lapack.dtrtri(lower, lower=True)[0]

@@ -118,7 +118,7 @@ class Bernoulli(Likelihood):
         return expit(raw)
 
     def value(self, truth: Floats, raw: Floats) -> Floats:
-        return (np.logaddexp(0, raw) - truth * raw)[:, 0]
+        return (np.maximum(raw, 0) + np.log1p(np.exp(-np.abs(raw))) - truth * raw)[:, 0]
 
     def curvature(self, truth: Floats, mean: Floats) -> Floats:
         return mean * (1 - mean)

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import reduce
-from itertools import product
-from math import prod
+from functools import cached_property
+from itertools import combinations
+from typing import Any
 
 import numpy as np
 
@@ -25,31 +25,40 @@ class Lookup:
     values: Floats  # (*axis sizes, outputs)
 
     def __call__(self, rows: Rows) -> Floats:
-        table, positions = self.values, [rows.position(axis) for axis in self.axes]
-        while positions and positions[0].lower.size == 1 and positions[0].fraction is None:
-            table = table[positions.pop(0).lower.item()]  # such as the group, which is the same for all the rows
-        flat = table.reshape(-1, table.shape[-1])
-        fixed: list[np.ndarray] = []
-        sides = []
-        for place, (lower, upper, fraction) in enumerate(positions):
-            stride = prod(table.shape[place + 1 : -1])
-            if fraction is None:
-                fixed.append(_times(lower, stride))
-            else:
-                sides.append([(_times(lower, stride), 1 - fraction), (_times(upper, stride), fraction)])
-        base = [reduce(np.add, fixed)] if fixed else [] if sides else [np.zeros((1, 1), dtype=np.intp)]
-        total = None
-        for corner in product(*sides):
-            values = flat.take(reduce(np.add, [*base, *(offset for offset, _ in corner)]), axis=0)
-            for _, share in corner:
-                values *= share[..., None]
-            total = values if total is None else np.add(total, values, out=total)
-        assert total is not None
-        return total
+        return _shaped(self.at(rows), self.values.shape[-1])
+
+    def at(self, rows: Rows) -> Any:
+        """As a call, but with no axis for a single output, and a plain number if that is the same in every row."""
+        return self._between(rows, 0, 0)
+
+    def _between(self, rows: Rows, place: int, cell: Any) -> Any:
+        """Interpolate along the axes from `place` on, within `cell` of those before it."""
+        if place == len(self.axes):
+            return self._flat[cell] if self._flat.ndim == 1 else self._flat.take(cell, axis=0)
+        lower, upper, lower_share, upper_share = rows.position(self.axes[place]).parts
+        if place:
+            start = cell * self.values.shape[place]
+            lower, upper = start + lower, upper if upper_share is None else start + upper
+        low = self._between(rows, place + 1, lower)
+        if upper_share is None:
+            return low
+        if self._flat.ndim > 1:
+            lower_share, upper_share = np.expand_dims(lower_share, -1), np.expand_dims(upper_share, -1)
+        low = low * lower_share
+        low += self._between(rows, place + 1, upper) * upper_share
+        return low
+
+    @cached_property
+    def _flat(self) -> Floats:
+        outputs = self.values.shape[-1]
+        return self.values.reshape(-1, outputs) if outputs > 1 else self.values.ravel()
 
 
-def _times(cells: np.ndarray, stride: int) -> np.ndarray:
-    return cells if stride == 1 else cells * stride
+def _shaped(found: Any, outputs: int) -> Floats:
+    """What `Lookup.at` gives, with the axes (rows, draws, outputs)."""
+    if found.ndim < 2:
+        return np.array(found, ndmin=3)
+    return found if outputs > 1 else found[..., None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,10 +111,7 @@ class GAM:
 
         Only lookups and elementwise sums are used, so a row's value never depends on its batch.
         """
-        total = self.lookups[0](rows)
-        for lookup in self.lookups[1:]:
-            part = lookup(rows)
-            total = np.add(total, part, out=total if total.shape == part.shape else None)
+        total = _shaped(sum(lookup.at(rows) for lookup in self.lookups), self.lookups[0].values.shape[-1])
         return total + self.trees(rows) if self.trees else total
 
     def __call__(self, rows: Rows) -> Floats:
@@ -116,11 +122,16 @@ def tabulate(terms: Sequence[Term], coefficients: Floats) -> tuple[Lookup, ...]:
     """Turn terms and their coefficients, of shape (total width, outputs), into as few lookups as hold them."""
     blocks = split_by(terms, coefficients)
     tables: dict[tuple[Axis, ...], Floats] = {}
-    for term, block in sorted(zip(terms, blocks, strict=True), key=lambda pair: -len(pair[0].factors)):
-        values = block.reshape(*(factor.table.shape[1] for factor in term.factors), -1)
-        for place, factor in enumerate(term.factors):
-            values = np.moveaxis(np.tensordot(factor.table, values, axes=(1, place)), 0, place)
-        home = next((axes for axes in tables if set(term.axes) <= set(axes)), term.axes)
+    homes: dict[tuple[Axis, ...], tuple[Axis, ...]] = {}  # of every part of a table's axes
+    for term, values in sorted(zip(terms, blocks, strict=True), key=lambda pair: -len(pair[0].factors)):
+        cells = 1
+        for factor in term.factors:
+            values = factor.table @ values.reshape(cells, factor.table.shape[1], -1)
+            cells *= factor.axis.size
+        if term.axes not in homes:
+            for part in (part for size in range(len(term.axes) + 1) for part in combinations(term.axes, size)):
+                homes.setdefault(part, term.axes)
+        home = homes[term.axes]
         shape = [axis.size if axis in term.axes else 1 for axis in home]
         tables[home] = tables.get(home, 0) + values.reshape(*shape, -1)
-    return tuple(Lookup(axes, np.ascontiguousarray(values)) for axes, values in reversed(tables.items()))
+    return tuple(Lookup(axes, values) for axes, values in reversed(tables.items()))

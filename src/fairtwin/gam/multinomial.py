@@ -203,6 +203,6 @@ def _whiteners(matrix: Floats, weight: Floats, variances: Floats, coefficients: 
     for chance in _softmax(coefficients @ some)[0]:
         curvature = weight[::stride] * chance * (1 - chance)
         weighted = some * np.sqrt(stride * curvature)
-        lower = posterior_factor(weighted @ weighted.T + np.diag(absent * curvature.mean()), variances)[0]
+        lower = posterior_factor(weighted @ weighted.T + np.diag(absent * curvature.mean()), variances)
         inverses.append(inverse_root(lower))
     return np.stack(inverses)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 import scipy
 
-from fairtwin.arrays import Floats
+from fairtwin.arrays import Floats, gram
 from fairtwin.gam.boosting import Trees
 from fairtwin.gam.design import INTERCEPT, Design, Term, split_by
 from fairtwin.gam.evidence import TermPrior, choose_variances, inverse_root, posterior_factor
@@ -50,16 +50,24 @@ class LinearPredictor:
         self.values: Floats = np.zeros(design.size)
         self.coefficients: Floats = np.zeros(sum(term.width for term in self.kept))
         self.searches = 0
-        self.complexity = 0.0  # log likelihood minus log evidence
         self.levels = [LevelEffects([axis], design.rows) for axis in design.level_axes if keep_plain]
         self.varying: list[VaryingEffects] = []
-        self._complexities: Floats = np.zeros(0)  # of each term
+        self._entries: dict[Term, float] = {}  # the log evidence that each needed
+        self._matrix: Floats = np.zeros(0)  # the values of the terms `_in_matrix`
+        self._in_matrix: list[Term] = []
         self._factor: Floats = np.zeros((0, 0))
         self._last: tuple[Floats, Floats] | None = None  # the weight and working response of the last step
 
     @property
     def terms(self) -> list[Term]:
         return list(self.variances)
+
+    def start_from(self, other: "LinearPredictor") -> None:
+        """Before the first step, take the terms that were found for a like target."""
+        self.variances = dict(other.variances)
+        self.coefficients = np.zeros(len(other.coefficients))
+        self.searches = other.searches
+        self._entries = other._entries
 
     def step(self, gradient: Floats, weight: Floats, *, search: bool = False) -> None:
         """Take a Newton step, given the log likelihood's gradient and curvature at `values`.
@@ -71,25 +79,40 @@ class LinearPredictor:
         if self._last is not None:
             self._fit_levels(weight, response)
         self._last = weight, response
-        gram, score = self._normal_equations(terms, weight, response)
-        prior, variances = self._prior(terms), np.array([self.variances.get(term, 0.0) for term in terms])
+        matrix = self._matrix if terms == self._in_matrix else self.design.matrix(terms, np.float32)
+        information, score = self._normal_equations(matrix, weight, response)
+        widths = [term.width for term in terms]
+        variances = np.array([self.variances.get(term, 0.0) for term in terms])
         if search:
-            variances = choose_variances(gram, score, prior, variances)
+            prior = self._prior(terms)
+            variances = choose_variances(information, score, prior, variances)
             self.variances = {term: variance for term, variance in zip(terms, variances, strict=True) if variance}
-        each = np.repeat(variances, prior.widths)
+            self._entries = dict(zip(terms, np.maximum(prior.entry, 0), strict=True))
+        each = np.repeat(variances, widths)
         used = np.flatnonzero(each)
-        factor = posterior_factor(gram[np.ix_(used, used)], each[used])
-        self._factor, self.coefficients = factor[0], scipy.linalg.cho_solve(factor, score[used], check_finite=False)
-        self.values = self.design.combine(self.terms, self.coefficients)
+        if len(used) < len(each):
+            information, score, each, matrix = information[used][:, used], score[used], each[used], matrix[used]
+        self._matrix, self._in_matrix = matrix, self.terms
+        self._factor = posterior_factor(information, each)
+        self.coefficients = scipy.linalg.lapack.dpotrs(self._factor, score, lower=True)[0]
+        self.values = (self.coefficients.astype(np.float32) @ matrix).astype(float)
         self.values += sum(each.values[0] for each in self._tables)
         for level in self._absorbed():
             rest = self.values - level.values[0]
             level.effects = level.variances * level.sums((response - rest)[None], weight)
             self.values = rest + level.values[0]
-        occam = np.log(factor[0].diagonal() ** 2 * each[used]) + self.coefficients**2 / each[used]
-        self._complexities = np.array([part.sum() / 2 for part in split_by(self.terms, occam)])
-        self._complexities += np.maximum(prior.entry[variances > 0], 0)
-        self.complexity = float(self._complexities.sum()) + sum(each.complexity for each in self.levels)
+
+    @property
+    def complexity(self) -> float:
+        """Log likelihood minus log evidence."""
+        return float(self._complexities().sum()) + sum(each.complexity for each in self.levels)
+
+    def _complexities(self) -> Floats:
+        """Of each term."""
+        each = np.repeat(list(self.variances.values()), [term.width for term in self.variances])
+        occam = np.log(self._factor.diagonal() ** 2 * each) + self.coefficients**2 / each
+        parts = zip(self.terms, split_by(self.terms, occam), strict=True)
+        return np.array([part.sum() / 2 + self._entries.get(term, 0) for term, part in parts])
 
     def vary(self, derivatives: Callable[[], tuple[Floats, Floats]], move: Callable[..., None]) -> bool:
         """Let the group's effect vary across subgroups, if the data call for it, and say whether they did.
@@ -98,7 +121,7 @@ class LinearPredictor:
         """
         while self.design.protected and len(self.varying) < MOST_GRIDS:
             gradient, weight = derivatives()
-            rivals = rivals_among(self.design, self.terms, self.coefficients[:, None], self._complexities)
+            rivals = rivals_among(self.design, self.terms, self.coefficients[:, None], self._complexities())
             if not (found := find_varying(self.design, gradient[None], weight[None], rivals)):
                 break
             effects, levels = found.effects(self.design.rows)
@@ -107,6 +130,8 @@ class LinearPredictor:
             self.values = self.values + (effects.values - replaced)[0]
             self.varying.append(effects)
             self.levels = levels + self.levels
+            stays = np.repeat([term not in found.replaces for term in self.terms], [term.width for term in self.terms])
+            self.coefficients = self.coefficients[stays]
             self.kept = [term for term in self.kept if term not in found.replaces]
             self.variances = {term: each for term, each in self.variances.items() if term not in found.replaces}
             for search in SETTLING:
@@ -125,9 +150,9 @@ class LinearPredictor:
             root = inverse_root(self._factor)
             return GAM.of(Posterior(self.terms, self.coefficients[:, None], root[None], levels), trees)
         terms = self.terms + omitted
-        gram, score = self._normal_equations(terms, *self._last)
+        information, score = self._normal_equations(self.design.matrix(terms, np.float32), *self._last)
         variances = [self.variances.get(term, 1.0) for term in terms]
-        root = inverse_root(posterior_factor(gram, np.repeat(variances, [term.width for term in terms]))[0])
+        root = inverse_root(posterior_factor(information, np.repeat(variances, [term.width for term in terms])))
         mean = np.pad(self.coefficients, (0, len(score) - len(self.coefficients)))
         omitted_shift = root.T @ (root @ score) - mean
         return GAM.of(Posterior(terms, mean[:, None], root[None], levels, len(omitted), omitted_shift[:, None]), trees)
@@ -151,15 +176,21 @@ class LinearPredictor:
         """The widest category in use. It is solved for together with the terms, and any others by turns."""
         return [each for each in self.levels if each.variances.any()][-1:]
 
-    def _normal_equations(self, terms: list[Term], weight: Floats, response: Floats) -> tuple[Floats, Floats]:
+    def _normal_equations(self, matrix: Floats, weight: Floats, response: Floats) -> tuple[Floats, Floats]:
+        """For the terms in `matrix`, of which those in use come first.
+
+        They are for a step from the present coefficients, so rounding can slow the steps, but not move their end.
+        """
         absorbed = self._absorbed()
-        response = response - sum(each.values[0] for each in self._tables if each not in absorbed)
-        gram, score = self.design.normal_equations(terms, weight, weight * response)
+        left = response - sum(each.values[0] for each in self._tables if each not in absorbed)
+        left -= self.coefficients.astype(np.float32) @ matrix[: len(self.coefficients)]
+        information = gram(matrix.T, weight)
+        score = (matrix @ (weight * left).astype(np.float32)).astype(float)
         for each in absorbed:
-            cross = each.sums(self.design.matrix(terms), weight)
-            gram -= cross.T @ (each.variances * cross)
-            score -= cross.T @ (each.variances * each.sums(response[None], weight))[:, 0]
-        return gram, score
+            cross = each.sums(matrix, weight)
+            information -= cross.T @ (each.variances * cross)
+            score -= cross.T @ (each.variances * each.sums(left[None], weight))[:, 0]
+        return information, score + information[:, : len(self.coefficients)] @ self.coefficients
 
     def _candidates(self, gradient: Floats, weight: Floats) -> list[Term]:
         # Among many columns, curves come first: wide products would fill the room, and approximate them badly.
@@ -177,10 +208,11 @@ class LinearPredictor:
 
     def _prior(self, terms: list[Term]) -> TermPrior:
         groups = set(self.design.group_axes)
+        kept = set(self.kept)
         entry, least = np.full(len(terms), ENTRY), np.zeros(len(terms))
         for place, term in enumerate(terms):
             others = [factor for factor in term.factors if factor.axis not in groups]
-            if term in self.kept:
+            if term in kept:
                 entry[place], least[place] = -np.inf, 1e-3 if others else 0.05
             elif jumps := sum(factor.axis.is_step for factor in others):
                 entry[place] += jumps * JUMP_ENTRY

@@ -19,6 +19,7 @@ from fairtwin.gam.evidence import gain_curves
 
 MOST_INTERACTING = 10
 WIDEST_TERM = 400
+WIDEST_CONTRAST = 24  # among more groups, none has the rows to show a product of two columns of its own
 LEAST_GAIN = 0.5
 _VARIANCES = np.logspace(-5.5, 1.5, 8)
 
@@ -40,7 +41,8 @@ def screen(
     """
     if design.linear:  # only a group's own slopes remain: without them, its twins are moved too far or too little
         strength, jumps = None, 0
-    tester = _Tester(design, gradient, weight, scanning=jumps > 0)
+    found_jumps: list[steps.Jump] | None = [] if jumps else None
+    tester = _Tester(design, gradient, weight, found_jumps, WIDEST_TERM)
     found = list(tester.test([], []))
     promise = {}
     for bases in design.shortlist:
@@ -52,29 +54,38 @@ def screen(
         promising = sorted(design.shortlist, key=lambda b: -promise[b.axis.name])[:MOST_INTERACTING]
         if len(design.shortlist) > 2 * MOST_INTERACTING:
             design.shortlist = [b for b in design.others if b in promising or b in ranked[:MOST_INTERACTING]]
+        if tester.contrasts.shape[1] > WIDEST_CONTRAST:
+            tester = _Tester(design, gradient, weight, found_jumps, WIDEST_CONTRAST)
         for pair in combinations([b for b in design.others if b in ranked[:MOST_INTERACTING]], 2):
             found += tester.test(pair, [bases.interacting for bases in pair])
-    for jump in sorted(tester.jumps, key=lambda jump: -jump.statistic)[:jumps]:
-        terms = steps.terms_of(jump, design, gradient[0] * jump.contrast[tester.group])
+    for jump in sorted(found_jumps or [], key=lambda jump: -jump.statistic)[:jumps]:
+        terms = steps.terms_of(jump, design, gradient[0] * jump.contrast)
         found += [ScreenedTerm(term, np.inf, 1.0) for term in terms]
     return sorted(found, key=lambda candidate: -candidate.gain)
 
 
 class _Tester:
-    def __init__(self, design: Design, gradient: Floats, weight: Floats, *, scanning: bool) -> None:
+    def __init__(
+        self, design: Design, gradient: Floats, weight: Floats, jumps: list[steps.Jump] | None, widest: int
+    ) -> None:
+        """Jumps are added to `jumps`, unless it is None. Only group terms up to the `widest` take part."""
         self.gradient = gradient
         self.weight = weight
-        self.jumps: list[steps.Jump] = []
+        self.jumps = [] if jumps is None else jumps
+        self._tables: dict[tuple[Basis, ...], tuple[Floats, Floats, list[int]]] = {}
         self.group, contrasts = design.contrasts
+        contrasts = {factors: table for factors, table in contrasts.items() if table.shape[1] <= widest}
+        if len(contrasts) == 1:  # the constant
+            self.group, contrasts = 0 * self.group, {(): contrasts[()][:1]}
         self.leading = list(contrasts)
         self.contrasts = np.hstack(list(contrasts.values()))
         self.starts = _starts(list(contrasts.values()))
         self.simple = np.flatnonzero([len(each) <= 1 for each, table in contrasts.items() for _ in table.T])
-        self.nearest = {b.axis: design.rows.position(b.axis).nearest().ravel() for b in design.shortlist}
+        self.nearest = {b.axis: design.rows.position(b.axis).nearest.ravel() for b in design.shortlist}
         self.steps = {
             axis: steps.table_of(axis, cell, weight[0])
             for axis, cell in self.nearest.items()
-            if scanning and steps.can_jump(axis)
+            if jumps is not None and steps.can_jump(axis)
         }
 
     def test(self, columns: Sequence[Bases], choices: Sequence[Sequence[Basis]]) -> Iterator[ScreenedTerm]:
@@ -85,12 +96,12 @@ class _Tester:
         if columns and all(bases.axis in self.steps for bases in columns):
             tables = [self.steps[bases.axis] for bases in columns]
             sums = score[0, self.simple], information[0, self.simple]
-            self.jumps += filter(None, [steps.scan(columns, tables, *sums, self.contrasts[:, self.simple])])
+            self.jumps += filter(None, [steps.scan(columns, tables, *sums, self.contrasts[:, self.simple], self.group)])
         starts = [self.starts]
         for bases in choices:
-            table = np.hstack([basis.table for basis in bases])
-            score, information = steps.along(score, 2, table), steps.along(information, 2, table**2)
-            starts.append(_starts([basis.table for basis in bases]))
+            table, squares, start = self._joined(tuple(bases))
+            score, information = steps.along(score, 2, table), steps.along(information, 2, squares)
+            starts.append(start)
         curves = gain_curves(information.ravel(), score.ravel(), _VARIANCES).reshape(*score.shape, -1).sum(axis=0)
         for axis, start in enumerate(starts):
             curves = np.add.reduceat(curves, start, axis=axis)
@@ -100,6 +111,13 @@ class _Tester:
             if term.factors and term.width <= WIDEST_TERM:
                 curve = curves[(leading, *chosen)]
                 yield ScreenedTerm(term, float(curve.max()), float(_VARIANCES[curve.argmax()]))
+
+    def _joined(self, bases: tuple[Basis, ...]) -> tuple[Floats, Floats, list[int]]:
+        """Their tables side by side, the squares of that, and where each starts."""
+        if bases not in self._tables:
+            tables = [basis.table for basis in bases]
+            self._tables[bases] = (joined := np.hstack(tables)), joined**2, _starts(tables)
+        return self._tables[bases]
 
     def _cell_sums(self, columns: Sequence[Bases]) -> list[Floats]:
         """The score and the information, of shape (outputs, contrasts, *cells)."""

@@ -22,7 +22,7 @@ class Jump(NamedTuple):
     statistic: float
     columns: tuple[Bases, ...]
     cells: tuple[int, ...]  # in each column, the last cell before the jump
-    contrast: Floats  # a number for each group
+    contrast: Floats  # for each row, its group's
 
 
 def can_jump(axis: Axis) -> bool:
@@ -40,11 +40,17 @@ def table_of(axis: Axis, cell: Integers, weight: Floats) -> Floats:
 
 def along(sums: Floats, first: int, table: Floats) -> Floats:
     """Turn the cells on axis `first`, one of the last two, into the columns of `table` on the last."""
-    return (sums if first == sums.ndim - 1 else sums.swapaxes(-1, -2)) @ table
+    turned = sums if first == sums.ndim - 1 else sums.swapaxes(-1, -2)
+    return (turned.reshape(-1, len(table)) @ table).reshape(*turned.shape[:-1], -1)
 
 
 def scan(
-    columns: Sequence[Bases], tables: Sequence[Floats], score: Floats, information: Floats, contrasts: Floats
+    columns: Sequence[Bases],
+    tables: Sequence[Floats],
+    score: Floats,
+    information: Floats,
+    contrasts: Floats,
+    group: Integers,
 ) -> Jump | None:
     """The best product of a step in each column and a group contrast, from sums of shape (contrasts, *cells)."""
     for table in tables:
@@ -53,7 +59,7 @@ def scan(
     contrast, *cells = np.unravel_index(statistics.argmax(), statistics.shape)
     if statistics.max() < LEAST_STATISTIC:
         return None
-    return Jump(float(statistics.max()), tuple(columns), tuple(map(int, cells)), contrasts[:, contrast])
+    return Jump(float(statistics.max()), tuple(columns), tuple(map(int, cells)), contrasts[group, contrast])
 
 
 def terms_of(jump: Jump, design: Design, pull: Floats) -> Iterator[Term]:

@@ -89,6 +89,7 @@ class _GridSearch:
         self.columns = max(len(axes), 1)
         self.entry = ENTRY + np.log(len(design.group_axes)) + LEAST_GAIN * design.size
         self.hopeless = -ENTRY - LEAST_GAIN * design.size / 2  # a gain that another column is unlikely to make good
+        self._bands: dict[tuple[tuple[Axis, ...], int], tuple[list[Floats], Integers]] = {}
         self.two_valued = {axis.name for axis in axes if len(axis.knots) == 2}
 
     def promising(self) -> list[Grid]:
@@ -141,27 +142,40 @@ class _GridSearch:
         """The grid with each of `categories` added, and with each of the best few `numbers`."""
         cell = self._cell(axes)
         found = []
-        for axis in (axis for axis in categories if self._fits(axes, axis.size)):
-            sums = self.residuals.sums(cell * axis.size + self._cell([axis]), _size(axes) * axis.size)
-            found.append(Grid(self._gains(sums).item() - self._cost((*axes, axis)), (*axes, axis)))
+        fitting = [axis for axis in categories if self._fits(axes, axis.size)]
+        narrow = [axis for axis in fitting if axis.size <= MOST_CODES + 1]  # are weighed together, at the widest's size
+        for batch in filter(None, [narrow, *([axis] for axis in fitting if axis not in narrow)]):
+            size = max(axis.size for axis in batch)
+            codes = np.column_stack([self._cell([axis]) for axis in batch])
+            gains = self._gains(self.residuals.sums(cell[:, None] * size + codes, _size(axes) * size))
+            found += [
+                Grid(gain - self._cost((*axes, axis)), (*axes, axis)) for gain, axis in zip(gains, batch, strict=True)
+            ]
         if not numbers or not self._fits(axes, 3):
             return found
         scanned = len(numbers) * _size(axes) * len(self.residuals.weight) * self.residuals.groups
         count = int(np.clip(SCANNED_CELLS // scanned, 1, MOST_THRESHOLDS))
-        edges = []
-        sums_by_number = []
-        for axis in numbers:
-            knots = np.ceil(np.linspace(0, len(axis.knots) - 1, count + 2)[1:-1]).astype(int)
-            bands = np.append(np.searchsorted(knots, np.arange(len(axis.knots)), side="right"), count + 1)
-            edges.append(axis.knots[knots])
-            sums_by_number.append(self._split(cell, _size(axes), bands[self._codes(axis)], count))
-        gains = self._gains(np.concatenate(sums_by_number, axis=-2)).reshape(len(numbers), count)
+        edges, bands = self._banded(tuple(numbers), count)
+        gains = self._gains(self._split(cell, _size(axes), bands, count)).reshape(len(numbers), count)
         gains -= np.array([[self._threshold_cost(axis.name)] for axis in numbers])
         for best in np.argsort(-gains.max(axis=1))[: 1 if axes else FOLLOWED]:
             name = numbers[best].name
             wider = (*axes, self._step(name, edges[best][gains[best].argmax()]))
             found.append(Grid(gains[best].max() + self._threshold_cost(name) - self._cost(wider), wider))
         return found
+
+    def _banded(self, numbers: tuple[Axis, ...], count: int) -> tuple[list[Floats], Integers]:
+        """So many thresholds in each number, and the rows' bands between them, of shape (rows, numbers)."""
+        if (numbers, count) not in self._bands:
+            edges = []
+            bands = np.empty((len(numbers), len(self.residuals.group)), np.int8)
+            for axis, band in zip(numbers, bands, strict=True):
+                knots = -(-np.arange(1, count + 1) * (len(axis.knots) - 1) // (count + 1))
+                of_code = np.append(knots.searchsorted(np.arange(len(axis.knots)), "right"), count + 1)
+                of_code.astype(np.int8).take(self._codes(axis), out=band)
+                edges.append(axis.knots[knots])
+            self._bands[numbers, count] = edges, np.ascontiguousarray(bands.T)
+        return self._bands[numbers, count]
 
     def _products(self) -> Iterator[Grid]:
         """The best two and the best three numbers, each cut in half, by a score test of their product."""
@@ -209,7 +223,7 @@ class _GridSearch:
         while len(distinct):
             places = np.unique(np.linspace(0, len(distinct) - 1, MOST_THRESHOLDS).round().astype(int))
             bands = np.where(np.isnan(values), len(places) + 1, np.searchsorted(distinct[places], values, side="right"))
-            gains = self._gains(self._split(cell, _size(others), bands, len(places))) - self._cost(grid.axes)
+            gains = self._gains(self._split(cell, _size(others), bands[:, None], len(places))) - self._cost(grid.axes)
             best = int(gains.argmax())
             if gains[best] > grid.gain:
                 grid = Grid(float(gains[best]), (*others, self._step(step.name, distinct[places[best]])))
@@ -219,13 +233,17 @@ class _GridSearch:
         return grid
 
     def _split(self, cell: Integers, size: int, bands: Integers, thresholds: int) -> Floats:
-        """Sums for a grid at each threshold between `bands`: below it, above it, and in the last band, of blanks."""
-        sums = self.residuals.sums(bands * size + cell, (thresholds + 2) * size)
-        sums = sums.reshape(*sums.shape[:3], thresholds + 2, size)
+        """Sums for a grid at each threshold in each column of `bands`: below it, above it, and of blanks."""
+        places = np.multiply(bands, size, dtype=np.int32)
+        places += cell.astype(np.int32)[:, None]
+        sums = self.residuals.sums(places, (thresholds + 2) * size)
+        sums = sums.reshape(*sums.shape[:4], thresholds + 2, size)
         running = np.cumsum(sums[..., :-1, :], axis=-2)
         below = running[..., :-1, :]
         blank = np.broadcast_to(sums[..., -1:, :], below.shape)
-        return np.concatenate([below, running[..., -1:, :] - below, blank], axis=-1)
+        return np.concatenate([below, running[..., -1:, :] - below, blank], axis=-1).reshape(
+            *sums.shape[:3], -1, 3 * size
+        )
 
     def _gains(self, sums: Floats) -> Floats:
         occupied = sums[-1, 0].any(axis=(0, 1))
@@ -254,7 +272,7 @@ class _GridSearch:
         return self.rows.position(axis).lower.ravel()
 
     def _cell(self, axes: Sequence[Axis]) -> Integers:
-        return np.broadcast_to(cells(self.rows, axes).ravel(), self.residuals.group.shape)
+        return cells(self.rows, axes).ravel() if axes else np.zeros_like(self.residuals.group)
 
 
 def _size(axes: Sequence[Axis]) -> int:

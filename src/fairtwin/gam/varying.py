@@ -36,14 +36,19 @@ class Residuals:
         self.group = group
         self.groups = groups
         self._moments = np.vstack([gradient, gradient**2, weight, np.ones(weight.shape)]).T.copy()
-        self._ones = np.ones(len(group))
-        self._starts = np.arange(len(group) + 1)
 
     def sums(self, cell: Integers, size: int) -> Floats:
-        """The gradient, its square, the curvature and the count, of shape (4, outputs, groups, 1, cells)."""
-        entries = (self._ones, self.group * size + cell, self._starts)
-        totals = sparse.csc_array(entries, shape=(self.groups * size, len(cell))) @ self._moments
-        return np.ascontiguousarray(totals.T).reshape(4, -1, self.groups, 1, size)
+        """The gradient, its square, the curvature and the count, of shape (4, outputs, groups, grids, cells).
+
+        `cell` has shape (rows,) for one grid, or (rows, grids).
+        """
+        cell = cell.reshape(len(cell), -1)
+        grids = cell.shape[1]
+        places = np.add(cell, np.arange(grids) * size, dtype=np.int32)
+        places += (self.group * (grids * size)).astype(np.int32)[:, None]
+        entries = (np.ones(cell.size), places.ravel(), np.arange(0, cell.size + 1, grids, dtype=np.int32))
+        totals = sparse.csc_array(entries, shape=(self.groups * grids * size, len(cell))) @ self._moments
+        return np.ascontiguousarray(totals.T).reshape(4, -1, self.groups, grids, size)
 
 
 class Scores(NamedTuple):

@@ -13,7 +13,7 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from scipy import sparse, special
+from scipy import special
 
 from fairtwin.arrays import Floats, Integers
 from fairtwin.measure.intervals import Mean, Z, widening
@@ -132,21 +132,25 @@ class Moves:
 
     def across(self, by_group: Floats) -> Floats:
         """Each twin's group's values, less the person's group's."""
-        return by_group[self.into] - by_group[self.people.group]
+        starts, ends, kind = self._kinds
+        return (by_group[ends] - by_group[starts]).take(kind, axis=0)
 
-    def by_group(self, changes: Floats) -> Floats:
-        """The values for each group from which `across` comes nearest to each pair's `changes`."""
-        return self._inverse @ (self._weighted @ changes)
-
-    @cached_property
-    def _weighted(self) -> sparse.csr_array:
-        """Of shape (groups, pairs): the pair's weight in its twin's group, and less that in its person's."""
-        steps = self.across(sparse.csr_array(np.eye(self.groups)))
-        return sparse.csr_array(sparse.csr_array(steps.T) * self.people.weight)
+    def by_group(self, changes: Floats, scale: Floats | float = 1.0) -> Floats:
+        """The values for each group from which `across` comes nearest to each pair's `changes`, times its `scale`."""
+        return (self._least_squares * scale).astype(changes.dtype) @ changes
 
     @cached_property
-    def _inverse(self) -> Floats:
-        return np.linalg.pinv(self._weighted @ self.across(np.eye(self.groups)), 1e-9, hermitian=True)
+    def _kinds(self) -> tuple[Integers, Integers, Integers]:
+        """The two groups of each kind of move, and each pair's kind."""
+        kinds, kind = np.unique(self.people.group * self.groups + self.into, return_inverse=True)
+        return kinds // self.groups, kinds % self.groups, kind
+
+    @cached_property
+    def _least_squares(self) -> Floats:
+        """Of shape (groups, pairs)."""
+        steps = self.across(np.eye(self.groups))
+        weighted = steps.T * self.people.weight
+        return np.linalg.pinv(weighted @ steps, 1e-9, hermitian=True) @ weighted
 
 
 @dataclass(frozen=True, eq=False)

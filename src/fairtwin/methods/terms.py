@@ -18,6 +18,7 @@ from fairtwin.tables.rows import Rows
 MOST_KNOTS, LEAST_KNOTS, NUMERIC_WIDTH = 12, 5, 220
 LEVELS_WIDTH, LEAST_OF_LEVEL = 400, 5
 GROUP_WIDTH = 100
+MOST_SIDES = 20  # groups with points of their own for a column
 COARSE_STEPS, COARSE_LEVELS = 3, 8
 # Prior precisions, for a logit or a standardised number.
 _RAMP, _BY_GROUP = 0.2, 20.0
@@ -175,12 +176,13 @@ class Terms:
         seen = len(group.axis.knots)
         flags = Basis(group.axis, np.eye(group.axis.size, seen))
         self._append(Term((flags,)), np.full(seen, 0.1), np.zeros(seen, dtype=int))
-        sides = 1 if seen == 2 else seen
+        sides = 1 if seen == 2 else min(seen, MOST_SIDES)
+        largest = Basis(group.axis, group.fine.table[:, :sides])
         room = GROUP_WIDTH
         for place, column in enumerate(columns):
             # A sum of rising parts rises, so a monotone column has one for each group, and not their difference.
             sign = self.monotone.get(column.axis.name, 0)
-            leading = flags if sign else group.fine
+            leading = flags if sign else largest
             later = sides * sum(other.coarse.table.shape[1] for other in columns[place + 1 :])
             basis = column.fine if not place or sides * column.width + later <= room else column.coarse
             term = Term((leading, basis))
@@ -195,8 +197,8 @@ class Terms:
         )
 
     def features(self, rows: Rows) -> Floats:
-        """The terms at each row, of shape (rows, width)."""
-        return np.ascontiguousarray(Design(rows, [], []).matrix(self.terms).T)
+        """The terms at each row, of shape (rows, width), in single precision."""
+        return np.ascontiguousarray(Design(rows, [], []).matrix(self.terms, np.float32).T)
 
     def points(self, coefficients: Floats) -> GAM:
         """A lookup for the base points, and one for each set of columns that has any."""

@@ -95,7 +95,13 @@ class Trial:
 
     def places(self, people: Integers) -> Integers:
         """Among `rows`."""
-        return np.searchsorted(self.rows, people)
+        return self._place[people]
+
+    @cached_property
+    def _place(self) -> Integers:
+        place = np.zeros(len(self.problem.table), dtype=np.intp)
+        place[self.rows] = np.arange(len(self.rows))
+        return place
 
     @cached_property
     def people(self) -> Sample:
@@ -122,7 +128,9 @@ class Trial:
         rows = Rows({name: table.values[name] for name in self.kept_columns if name not in table.schema.places})
         terms = np.ones((len(table), 1))
         if rows:
-            terms = Terms({}, list(characteristics_of(rows, table.schema.categories).values())).features(rows)
+            terms = (
+                Terms({}, list(characteristics_of(rows, table.schema.categories).values())).features(rows).astype(float)
+            )
         found = Balance.of(self.people, len(self.problem.groups.counts), terms)
         return found if len(found.information) else None
 

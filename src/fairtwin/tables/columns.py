@@ -4,6 +4,8 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import lru_cache
+from itertools import compress
 from typing import Literal
 from unicodedata import normalize
 
@@ -11,7 +13,7 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from fairtwin.arrays import Flags, Floats
+from fairtwin.arrays import Flags, Floats, Integers, clipped
 from fairtwin.errors import DataError
 from fairtwin.tables.answers import is_no_answer
 from fairtwin.tables.bands import numbers_in_bands
@@ -36,7 +38,12 @@ def level_key(level: object) -> str:
     """What two spellings of one level share: `Male` and `male `, or 1 and 1.0. Missing is the empty key."""
     if isinstance(level, float | np.floating) and float(level).is_integer():
         return str(int(level))
-    key = "" if level is None else " ".join(normalize("NFKC", str(level)).split()).casefold()
+    return "" if level is None else _text_key(str(level))
+
+
+@lru_cache(maxsize=4096)
+def _text_key(text: str) -> str:
+    key = " ".join(normalize("NFKC", text).split()).casefold()
     key = key.replace("\u2019", "'")  # as word processors curl it
     # A full stop after a word does not count: UCI's Adult has `>50K` in one file and `>50K.` in the other.
     return key[:-1] if key.endswith(".") and key[-2:-1].isalpha() else key
@@ -58,7 +65,7 @@ def plain(value: object) -> Level:
 def spellings(cells: pd.Series) -> tuple[np.ndarray, list[Level]]:
     """Each cell's place in a list of the distinct cells, whose last entry is None, for missing."""
     try:
-        codes, distinct = pd.factorize(cells)
+        codes, distinct = pd.factorize(cells.array)
     except (TypeError, NotImplementedError) as error:
         raise CellTypeError(
             f"Column {cells.name!r} holds lists or other containers, and each argument must be a string or a number. "
@@ -199,7 +206,7 @@ class Column:
         # A person beyond the training range shows that its end is no bound; zero always is one.
         floor = np.where(observed < self.low, np.fmin(observed, 0) if self.low >= 0 else -np.inf, self.low)
         floor = np.where((floor == 0) & (self.low > 0), observed / 1000, floor)
-        values = np.clip(values, floor, np.where(observed > self.high, np.inf, self.high))
+        values = clipped(values, floor, np.where(observed > self.high, np.inf, self.high))
         return np.round(values) if self.whole else values
 
 
@@ -209,6 +216,8 @@ def is_time(cells: pd.Series) -> bool:
 
 def as_numbers(cells: pd.Series, span: Span | None = None) -> Floats:
     """Numbers as they are, and dates or durations as days. `span` is given if the cells must be dates."""
+    if span is None and isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "biuf":
+        return _finite(cells, np.asarray(cells.array, float))
     cells = typed(cells, span)
     dates = span is not None
     if cells.dtype.kind == "c":
@@ -225,6 +234,10 @@ def as_numbers(cells: pd.Series, span: Span | None = None) -> Floats:
     values = numbers.to_numpy(float, na_value=np.nan)
     if numbers is not cells:
         _check_read(cells, np.isnan(values) & cells.notna().to_numpy(), "dates" if dates else "numbers")
+    return _finite(cells, values)
+
+
+def _finite(cells: pd.Series, values: Floats) -> Floats:
     if np.isinf(values).any():
         raise DataError(
             f"Column {cells.name!r} has infinite values, in {name_rows(cells, np.isinf(values))}. "
@@ -243,12 +256,12 @@ def _check_read(cells: pd.Series, lost: Flags, what: str) -> None:
 
 
 def _write_levels(cells: pd.Series, levels: tuple[Level, ...], codes: Floats, write: Flags) -> pd.Series:
-    used, places = np.unique(np.nan_to_num(codes, nan=len(levels)).astype(int), return_inverse=True)
-    labels = [(*levels, None)[code] for code in used]
+    numbered = np.where(np.isnan(codes), len(levels), codes).astype(int) % (len(levels) + 1)  # an unseen level is blank
+    is_used = np.bincount(numbered) > 0
+    places = (np.cumsum(is_used) - 1)[numbered]
+    labels = [*compress((*levels, None), is_used)]
     if isinstance(cells.dtype, pd.CategoricalDtype):
-        own = {plain(category): category for category in cells.cat.categories}
-        labels = [own.get(label, label) for label in labels]
-        cells = cells.cat.add_categories([x for x in labels if x is not None and x not in cells.cat.categories])
+        return _write_categories(cells.array, labels, places, write)
     try:
         fresh = pd.Series(labels, dtype=object).astype(cells.dtype)
         kept = [None if pd.isna(cell) else cell for cell in fresh] == labels
@@ -259,13 +272,27 @@ def _write_levels(cells: pd.Series, levels: tuple[Level, ...], codes: Floats, wr
     return _written(cells, fresh.array.take(places), write)
 
 
+def _write_categories(cells: pd.Categorical, labels: list[Level], places: Integers, write: Flags) -> pd.Series:
+    code_of: dict[Level, int] = {plain(category): code for code, category in enumerate(cells.categories.tolist())}
+    code_of[None] = -1
+    if new := [label for label in labels if label not in code_of]:
+        code_of |= {label: code for code, label in enumerate(new, len(cells.categories))}
+        cells = cells.add_categories(new)
+    codes = cells.codes.copy()
+    codes[write] = np.array([code_of[label] for label in labels], dtype=codes.dtype)[places]
+    return pd.Series(pd.Categorical.from_codes(codes, dtype=cells.dtype, validate=False), copy=False)
+
+
 def _write_numbers(cells: pd.Series, values: Floats, write: Flags) -> pd.Series:
+    if isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "iuf":
+        is_held = cells.dtype.kind == "f" or fits_integers(values, cells.dtype.name)
+        numbers = cells.to_numpy(cells.dtype if is_held else float, copy=True)
+        numbers[write] = values
+        return pd.Series(numbers, copy=False)
     if is_time(cells):
         return _written(cells, _times(values, cells).array, write)
     if cells.dtype.kind in "iu":
-        present = values[~np.isnan(values)]
-        holds_missing = len(present) == len(values) or not isinstance(cells.dtype, np.dtype)
-        if not (holds_missing and fits_integers(present, getattr(cells.dtype, "numpy_dtype", cells.dtype).name)):
+        if not fits_integers(values[~np.isnan(values)], cells.dtype.numpy_dtype.name):
             cells = cells.astype(float)
     elif (held := types.infer_dtype(cells)) == "decimal":
         return _written(cells, pd.array(_decimals(values, cells), dtype=cells.dtype), write)

@@ -59,6 +59,9 @@ class Features:
 
 def side_by_side(parts: Sequence[np.ndarray]) -> Floats:
     """Join arrays along their last axis, broadcasting the first two."""
-    shape = np.broadcast_shapes((1, 1), *(part.shape[:2] for part in parts))
+    shapes = {part.shape[:2] for part in parts}
+    if len(shapes) == 1:
+        return np.concatenate(parts, axis=-1, dtype=float)
+    shape = np.broadcast_shapes((1, 1), *shapes)
     wide = [np.broadcast_to(part, (*shape, part.shape[-1])) for part in parts]
     return np.concatenate([np.empty((*shape, 0)), *wide], axis=-1)

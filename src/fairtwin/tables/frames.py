@@ -33,11 +33,11 @@ def as_frame(source: Any, mentioned: Collection[str] = ()) -> pd.DataFrame:
         frame = _from_array(source)
         if any(f"x{place}" in mentioned for place in frame.columns):
             frame = frame.add_prefix("x")
-    names = [str(name) for name in frame.columns]
+    names = [str(name) for name in frame.columns.tolist()]
     if len(set(names)) < len(names):
         repeated = sorted({name for name in names if names.count(name) > 1})
         raise DataError(f"The table has more than one column named {listing(repeated)}. Rename or drop the copies.")
-    return frame if names == list(frame.columns) else frame.set_axis(names, axis=1)
+    return frame if names == frame.columns.tolist() else frame.set_axis(names, axis=1)
 
 
 def _from_array(source: Any) -> pd.DataFrame:
@@ -100,12 +100,11 @@ def rebuild(
     """The rows `index` and columns `keep` of `source`, whose columns are called `names`, with some replaced."""
     places = [list(names).index(name) for name in keep]
     if isinstance(source, pd.DataFrame):
-        own = [cells for _, cells in source.items()]
         columns = [
-            changed[name].reset_index(drop=True) if name in changed else taken(own[at], index)
+            changed[name].reset_index(drop=True) if name in changed else taken(source.iloc[:, at], index)
             for name, at in zip(keep, places, strict=True)
         ]
-        result = pd.DataFrame(dict(enumerate(columns)), index=pd.RangeIndex(len(index)))
+        result = pd.DataFrame(dict(enumerate(columns)), index=pd.RangeIndex(len(index)), copy=False)
         result.index, result.columns = source.index[index], source.columns[places]
         return result
     if is_named(source):
@@ -165,7 +164,7 @@ def _fits(values: pd.Series, dtype: Any) -> bool:
 
 def fits_integers(values: np.ndarray, dtype: str) -> bool:
     limits = np.iinfo(dtype.lower().replace("128", "64"))
-    return bool(np.all((values % 1 == 0) & (values >= limits.min) & (values <= limits.max)))
+    return bool(np.all((np.rint(values) == values) & (values >= limits.min) & (values <= limits.max)))
 
 
 def with_column(source: Any, name: str, values: Any, series: pd.Series) -> Any:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 import numpy as np
+from scipy.special import ndtri
 
 from fairtwin.arrays import Floats
 
@@ -10,6 +11,12 @@ from fairtwin.arrays import Floats
 def mid_ranks(scores: Floats, ordered: Floats) -> Floats:
     """Ranks from 0 to 1 among the sorted scores `ordered`. Ties share the middle of their range."""
     return (np.searchsorted(ordered, scores, "left") + np.searchsorted(ordered, scores, "right")) / (2 * len(ordered))
+
+
+def normal_scores(values: Floats) -> Floats:
+    """The values' mid-ranks among themselves, as quantiles of a standard normal."""
+    _, place, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return ndtri((np.cumsum(counts) - counts / 2) / len(values))[place]
 
 
 def weighted_quantiles(values: Floats, weight: Floats, shares: Iterable[float]) -> Floats:

@@ -1,22 +1,35 @@
 """Encoded rows: what every layer below the estimators computes on."""
 
 from collections.abc import Iterator, Mapping
-from typing import NamedTuple, Protocol
+from functools import cached_property
+from typing import Any, Protocol
 
 import numpy as np
 
 from fairtwin.arrays import Floats, Integers
 
 
-class Position(NamedTuple):
+class Position:
     """A value lies `fraction` of the way from cell `lower` to cell `upper`; None means on `lower`."""
 
-    lower: Integers
-    upper: Integers
-    fraction: Floats | None
+    def __init__(self, lower: Integers, upper: Integers, fraction: Floats | None) -> None:
+        self.lower = lower
+        self.upper = upper
+        self.fraction = fraction
 
+    @cached_property
     def nearest(self) -> Integers:
         return self.lower if self.fraction is None else np.where(self.fraction > 0.5, self.upper, self.lower)
+
+    @cached_property
+    def parts(self) -> tuple[Any, Any, Any, Any]:
+        """The two cells and their shares. A lone value's are plain numbers, on which arithmetic is far quicker."""
+        lower: Any = self.lower
+        upper: Any = self.upper
+        fraction: Any = self.fraction
+        if lower.size == 1:
+            lower, upper, fraction = lower.item(), upper.item(), None if fraction is None else fraction.item()
+        return lower, upper, None if fraction is None else 1 - fraction, fraction
 
 
 class Binning(Protocol):
@@ -50,7 +63,7 @@ class Rows(Mapping[str, Floats]):
     def __len__(self) -> int:
         return len(self._columns)
 
-    @property
+    @cached_property
     def shape(self) -> tuple[int, ...]:
         return np.broadcast_shapes(*{values.shape for values in self._columns.values()})
 
@@ -61,8 +74,9 @@ class Rows(Mapping[str, Floats]):
         return known[key]
 
     def replace(self, columns: Mapping[str, Floats]) -> "Rows":
-        changed = Rows(self._columns | dict(columns))
-        changed._positions.update({name: known for name, known in self._positions.items() if name not in columns})
+        changed = Rows(columns)
+        changed._columns = self._columns | changed._columns
+        changed._positions = self._positions | changed._positions
         return changed
 
     def take(self, index: Integers | slice) -> "Rows":

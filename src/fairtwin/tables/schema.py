@@ -209,6 +209,8 @@ class Table:
         index, changed = np.repeat(self.index, shape[1]), {}
         for column in self.schema:
             if column.name in keep:
+                if twins[column.name] is self.values[column.name] and not as_trained:
+                    continue
                 values, observed = (np.broadcast_to(v[column.name], shape).ravel() for v in (twins, self.values))
                 write = differs(values, observed)
                 if as_trained and column.levels:

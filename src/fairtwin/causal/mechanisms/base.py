@@ -67,9 +67,15 @@ class Constant:
         return self
 
 
+def first_alike(curves: Floats) -> Integers:
+    """For each group's row of `curves`, the first group that has the same. Most share the pooled one."""
+    first: dict[bytes, int] = {}
+    return np.array([first.setdefault(curve.tobytes(), group) for group, curve in enumerate(curves)])
+
+
 def by_group(curve: Callable[[Floats, int], Floats], values: Floats, groups: Integers) -> Floats:
     """Apply `curve(values, group)` to the rows of each group."""
-    present = np.flatnonzero(np.bincount(groups.ravel()))
+    present = np.bincount(groups.ravel()).nonzero()[0]
     if len(present) == 1:
         return curve(values, int(present[0]))
     values = np.broadcast_to(values, np.broadcast_shapes(values.shape, groups.shape))

@@ -1,6 +1,7 @@
 """Continuous columns: a twin keeps the person's conditional rank."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import compress
 from math import prod
 from typing import Self
@@ -8,8 +9,8 @@ from typing import Self
 import numpy as np
 from scipy.special import ndtri
 
-from fairtwin.arrays import Floats, interpolate
-from fairtwin.causal.mechanisms.base import by_group
+from fairtwin.arrays import Floats, Integers, clipped, interpolate
+from fairtwin.causal.mechanisms.base import by_group, first_alike
 from fairtwin.causal.mechanisms.scales import Scale, fixed_scales, learn_scale
 from fairtwin.causal.mechanisms.shapes import NORMAL, SCORES, fit_shapes, fit_tails, log_evidence
 from fairtwin.gam.axes import Axis, cells
@@ -18,6 +19,7 @@ from fairtwin.gam.design import Design
 from fairtwin.gam.model import GAM
 from fairtwin.gam.outcome import fit_gam
 from fairtwin.gam.predictor import LinearPredictor
+from fairtwin.gam.varying import LEAST_DISPERSION
 from fairtwin.tables.rows import Rows
 
 LEAST_TREE_GAIN = 0.002
@@ -47,16 +49,20 @@ class LocationScale:
     def reads(self) -> set[str]:
         return self.location.reads | self.log_spread.reads
 
+    @cached_property
+    def _shape_of(self) -> Integers:
+        return first_alike(self.shapes)
+
     def abduct(self, parents: Rows, values: Floats, uniforms: Floats) -> Floats:
         residual = (self.scale(values) - self.location(parents)) / spread_of(self.log_spread(parents))
-        groups = cells(parents, self.group_axes)
+        groups = self._shape_of[cells(parents, self.group_axes)]
         noise = by_group(lambda r, group: interpolate(r, self.shapes[group], SCORES), residual, groups)
         if uniforms.shape[-1]:
             noise = np.where(np.isnan(values), ndtri(uniforms[..., 0]), noise)
         return noise[..., None]
 
     def replay(self, parents: Rows, noise: Floats) -> Floats:
-        groups = cells(parents, self.group_axes)
+        groups = self._shape_of[cells(parents, self.group_axes)]
         residual = by_group(lambda z, group: interpolate(z, SCORES, self.shapes[group]), noise[..., 0], groups)
         return self.scale.inverse(self.location(parents) + spread_of(self.log_spread(parents)) * residual)
 
@@ -68,7 +74,7 @@ class LocationScale:
 
 
 def spread_of(log_spread: Floats) -> Floats:
-    return np.exp(np.clip(log_spread, -SPREAD_LIMIT, SPREAD_LIMIT))
+    return np.exp(clipped(log_spread, -SPREAD_LIMIT, SPREAD_LIMIT))
 
 
 def fit_location_scale(design: Design, values: Floats, seed: int) -> LocationScale:
@@ -101,7 +107,8 @@ def _on_best_scale(design: Design, values: Floats, learned: tuple[bool, ...]) ->
     for bumps in learned:
         if len(values) >= LEAST_ROWS_TO_LEARN_SCALE and not best.is_plain:
             scale, parameters = learn_scale(values, design.matrix(best.location.terms), best.groups, bumps=bumps)
-            rival = _LocationScaleFit(design, values, _in_units_of_noise(design, values, scale), 4 + 2 * parameters)
+            scale = _in_units_of_noise(design, values, scale)
+            rival = _LocationScaleFit(design, values, scale, 4 + 2 * parameters, after=best)
             best = max(best, rival, key=lambda fit: fit.evidence)
     return best
 
@@ -110,10 +117,12 @@ class _LocationScaleFit:
     """Location and spread on one scale, by Fisher scoring under Student's t.
 
     Derivatives are rescaled by their sandwich factor, so that terms are chosen at the right
-    rate when the noise is not t at all.
+    rate when the noise is not t at all. A fit that comes `after` one on another scale starts from its terms.
     """
 
-    def __init__(self, design: Design, values: Floats, scale: Scale, cost: float = 0) -> None:
+    def __init__(
+        self, design: Design, values: Floats, scale: Scale, cost: float = 0, after: Self | None = None
+    ) -> None:
         self.design, self.groups = design, design.groups()
         self.scale = scale
         self.target = self.scale(values)
@@ -121,11 +130,13 @@ class _LocationScaleFit:
         self.log_spread = LinearPredictor(design, keep_plain=False, pairs=False, most_variance=10)
         self.trees: Trees | None = None
         self.freedom, self.width = NORMAL, 1.0
+        if after:
+            self.location.start_from(after.location)
         self.location.step(_winsorised(self.target), np.ones(design.size))
-        self._move_location(search=True)
-        self._move_location(search=True)
+        for _ in range(2):
+            self._move_location(search=not after)
         self._move_spread(search=True)
-        if len(self.log_spread.terms) > 1 or self.freedom < NORMAL:
+        if after or len(self.log_spread.terms) > 1 or self.freedom < NORMAL:
             self._move_spread(search=False)
             self._move_location(search=True)
             self._move_spread(search=True)
@@ -186,7 +197,7 @@ class _LocationScaleFit:
 def boost_residual(design: Design, gradient: Floats, weight: Floats, seed: int) -> Trees | None:
     """Trees for one more Newton step of a location."""
     axes = design.tree_axes
-    if design.linear or len(axes) < 2:
+    if design.linear or len(axes) < 2 or np.mean(gradient**2 / weight) < LEAST_DISPERSION:
         return None
     start = np.zeros((design.size, 1))
     return boost(

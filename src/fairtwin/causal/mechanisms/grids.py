@@ -7,7 +7,7 @@ import numpy as np
 
 from fairtwin.arrays import Flags, Floats, nearest
 from fairtwin.causal.mechanisms.base import Learned
-from fairtwin.causal.mechanisms.switches import Switch
+from fairtwin.causal.mechanisms.switches import Switch, either
 from fairtwin.tables.rows import Rows
 
 MOST_DECIMALS = 6
@@ -37,7 +37,7 @@ class OnGrid:
 
     def replay(self, parents: Rows, noise: Floats) -> Floats:
         exact = self.inner.replay(parents, noise)
-        rounded = np.round(np.round(exact / self.step) * self.step, MOST_DECIMALS) if self.step else exact
+        rounded = (np.rint(exact / self.step) * self.step).round(MOST_DECIMALS) if self.step else exact
         if not len(self.values):
             return rounded
         inside = (exact >= self.values[0]) & (exact <= self.values[-1])
@@ -67,12 +67,16 @@ class RoundOrExact(Switch):
         return np.where(np.isnan(values), np.nan, values % self.unit == 0)
 
     def branch_noise(self, parents: Rows, values: Floats, is_first: Flags, uniforms: Floats) -> Floats:
-        if_round = self.round_sum.abduct(parents, values, uniforms)
-        if_exact = self.exact_sum.abduct(parents, values, uniforms)
-        return np.where(is_first[..., None], if_round, if_exact)
+        return either(
+            is_first[..., None],
+            lambda: self.round_sum.abduct(parents, values, uniforms),
+            lambda: self.exact_sum.abduct(parents, values, uniforms),
+        )
 
-    def branch_values(self, parents: Rows, noise: Floats) -> tuple[Floats, Floats]:
-        return self.round_sum.replay(parents, noise), self.exact_sum.replay(parents, noise)
+    def branch_values(self, parents: Rows, noise: Floats, is_first: Flags) -> Floats:
+        return either(
+            is_first, lambda: self.round_sum.replay(parents, noise), lambda: self.exact_sum.replay(parents, noise)
+        )
 
 
 def round_unit(values: Floats) -> float | None:

@@ -30,5 +30,5 @@ class WithMissing(Switch):
     def branch_noise(self, parents: Rows, values: Floats, is_first: Flags, uniforms: Floats) -> Floats:
         return self.value.abduct(parents, values, uniforms)
 
-    def branch_values(self, parents: Rows, noise: Floats) -> tuple[float, Floats]:
-        return np.nan, self.value.replay(parents, noise)
+    def branch_values(self, parents: Rows, noise: Floats, is_first: Flags) -> Floats:
+        return np.where(is_first, np.nan, self.value.replay(parents, noise))

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fairtwin.arrays import Floats, Integers, interpolate
+from fairtwin.arrays import Floats, Integers, gram, interpolate
 from fairtwin.gam.axes import coordinate, spread_evenly
 
 KNOTS = 300
@@ -59,9 +59,10 @@ def learn_scale(values: Floats, predictors: Floats, groups: Integers, *, bumps: 
     in_segment = np.bincount(segment, minlength=len(rises)).astype(float)
     weight, mix = np.ones(len(values)), np.full(shapes.shape[1], 0.3)
     for _ in range(3 if np.ptp(groups) else 1):
-        weighted = predictors * weight
-        gram = weighted @ predictors.T + 1e-4 * np.eye(len(predictors))
-        residuals = at_rows - predictors.T @ np.linalg.solve(gram, weighted @ at_rows)
+        slopes = np.linalg.solve(
+            gram(predictors.T, weight) + 1e-4 * np.eye(len(predictors)), predictors @ (weight[:, None] * at_rows)
+        )
+        residuals = at_rows - predictors.T @ slopes
         mix = _most_likely((residuals.T * weight) @ residuals, rises, in_segment, mix)
         squares = (residuals @ mix) ** 2
         weight = ((np.bincount(groups) + 30) / (np.bincount(groups, squares) + 30 * squares.mean()))[groups]

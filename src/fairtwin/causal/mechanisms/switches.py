@@ -1,7 +1,9 @@
 """What the mechanisms that are made of other mechanisms share."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -47,8 +49,8 @@ class Switch(Composite):
         """Abduction within each value's own branch."""
 
     @abstractmethod
-    def branch_values(self, parents: Rows, noise: Floats) -> tuple[Floats | float, Floats]:
-        """What each of the two branches gives for this noise."""
+    def branch_values(self, parents: Rows, noise: Floats, is_first: Flags) -> Floats:
+        """What each row's branch gives for this noise."""
 
     @property
     def uniforms(self) -> int:
@@ -64,8 +66,14 @@ class Switch(Composite):
 
     def replay(self, parents: Rows, noise: Floats) -> Floats:
         is_first = self._chooser.replay(parents, noise[..., :1]) > 0
-        return np.where(is_first, *self.branch_values(parents, noise[..., 1:]))
+        return self.branch_values(parents, noise[..., 1:], is_first)
 
-    @property
+    @cached_property
     def _chooser(self) -> Learned:
         return next(iter(self.parts.values()))
+
+
+def either(is_first: Flags, first: Callable[[], Floats], second: Callable[[], Floats]) -> Floats:
+    """As `np.where`, without working out a branch that no row takes."""
+    count = np.count_nonzero(is_first)
+    return np.where(is_first, first() if count else 0.0, 0.0 if 0 < count == is_first.size else second())

@@ -1,14 +1,15 @@
 """Ordered, yes/no and count columns, and those with heaps: the rank is known only to an interval."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from math import prod
 from typing import Self
 
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from fairtwin.arrays import Floats, Integers, heaps, interpolate, is_discrete
-from fairtwin.causal.mechanisms.base import by_group
+from fairtwin.arrays import Flags, Floats, Integers, clipped, heaps, interpolate, is_discrete
+from fairtwin.causal.mechanisms.base import by_group, first_alike
 from fairtwin.causal.mechanisms.continuous import boost_residual, spread_of
 from fairtwin.causal.mechanisms.shapes import LEAST_GROUP
 from fairtwin.gam.axes import Axis, cells
@@ -48,27 +49,56 @@ class LatentThreshold:
         return self.location.reads | self.log_spread.reads
 
     def abduct(self, parents: Rows, values: Floats, uniforms: Floats) -> Floats:
-        band, groups = _bands(self.low, self.high, values), cells(parents, self.group_axes)
-        start, end, width = self.cuts[groups, band], self.cuts[groups, band + 1], (self.high - self.low)[band]
-        # Just inside the band, so that rounding never tips its first value into a neighbouring heap.
-        point = start + (end - start) * (1e-9 + (1 - 2e-9) * (values - self.low[band]) / np.where(width > 0, width, 1))
-        unknown = np.isnan(values)
-        start = np.where(unknown | ((band == 0) & (width == 0)), -np.inf, np.where(width > 0, point, start))
-        end = np.where(unknown | ((band == len(self.low) - 1) & (width == 0)), np.inf, np.where(width > 0, point, end))
+        band = self._edges.searchsorted(values)
+        place = cells(parents, self.group_axes) * self.cuts.shape[1] + band
+        start, end = self._open_cuts[place], self._open_cuts[place + 1]
+        if not self._is_discrete:
+            width = (self.high - self.low)[band]
+            is_exact = width > 0
+            # Just inside the band, so that rounding never tips its first value into a neighbouring heap.
+            point = start + (end - start) * (1e-9 + (1 - 2e-9) * (values - self.low[band]) / (width + ~is_exact))
+            start, end = np.where(is_exact, point, start), np.where(is_exact, point, end)
+        if np.count_nonzero(unknown := np.isnan(values)):
+            start, end = np.where(unknown, -np.inf, start), np.where(unknown, np.inf, end)
         location, spread = self.location(parents), spread_of(self.log_spread(parents))
         return truncated_normal((start - location) / spread, (end - location) / spread, uniforms[..., 0])[..., None]
 
     def replay(self, parents: Rows, noise: Floats) -> Floats:
         latent = self.location(parents) + spread_of(self.log_spread(parents)) * noise[..., 0]
-        return by_group(self._values, latent, cells(parents, self.group_axes))
+        return by_group(self._values, latent, self._cuts_of[cells(parents, self.group_axes)])
 
     def features(self, noise: Floats) -> Floats:
         return noise
 
     def _values(self, latent: Floats, group: int) -> Floats:
-        if np.array_equal(self.low, self.high):
-            return self.low[np.searchsorted(self.cuts[group, 1:-1], latent)]
-        return interpolate(latent, np.repeat(self.cuts[group], 2)[1:-1], np.column_stack([self.low, self.high]).ravel())
+        if self._is_discrete:
+            return self.low[self.cuts[group, 1:-1].searchsorted(latent)]
+        return interpolate(latent, self.cuts[group].repeat(2)[1:-1], self._heights)
+
+    @cached_property
+    def _is_discrete(self) -> bool:
+        return np.array_equal(self.low, self.high)
+
+    @cached_property
+    def _heights(self) -> Floats:
+        return np.column_stack([self.low, self.high]).ravel()
+
+    @cached_property
+    def _edges(self) -> Floats:
+        return _edges_between(self.low, self.high)
+
+    @cached_property
+    def _cuts_of(self) -> Integers:
+        return first_alike(self.cuts)
+
+    @cached_property
+    def _open_cuts(self) -> Floats:
+        """Every group's in a row. A level or heap at either end takes all the noise beyond it."""
+        cuts = self.cuts.copy()
+        for end, beyond in ((0, -1e30), (-1, 1e30)):
+            if self.low[end] == self.high[end]:
+                cuts[:, end] = beyond
+        return cuts.ravel()
 
     def redrawn(self, rng: np.random.Generator, sign: float) -> Self:
         return replace(self, location=self.location.redrawn(rng, sign), log_spread=self.log_spread.redrawn(rng, sign))
@@ -76,10 +106,10 @@ class LatentThreshold:
 
 def truncated_normal(start: Floats, end: Floats, uniform: Floats) -> Floats:
     """The `uniform` quantile of a standard normal that is held between `start` and `end`."""
-    start, end = np.clip(start, -_FAR, _FAR), np.clip(end, -_FAR, _FAR)
-    sign = np.where(start + end > 0, -1.0, 1.0)  # work in the lower tail, where ndtr keeps its precision
+    start, end = clipped(start, -_FAR, _FAR), clipped(end, -_FAR, _FAR)
+    sign = np.copysign(1.0, 0.0 - (start + end))  # work in the lower tail, where ndtr keeps its precision
     first, last = ndtr(sign * start), ndtr(sign * end)
-    return np.clip(sign * ndtri(first + uniform * (last - first)), start, end)
+    return clipped(sign * ndtri(first + uniform * (last - first)), start, end)
 
 
 def fit_latent_threshold(
@@ -91,7 +121,7 @@ def fit_latent_threshold(
     of an amount's mechanism, searches for terms once and has no trees.
     """
     low, high = _make_bands(values, levels)
-    fit = _ThresholdFit(design, _bands(low, high, values), len(low))
+    fit = _ThresholdFit(design, _edges_between(low, high).searchsorted(values), len(low))
     for search in (False, False, True, False, False) if brief else (False, False, True, False, True, False):
         fit.move(search=search)
     fit.location.vary(fit.location_derivatives, fit.move)
@@ -121,8 +151,8 @@ def _make_bands(values: Floats, levels: bool) -> tuple[Floats, Floats]:
     return low, high
 
 
-def _bands(low: Floats, high: Floats, values: Floats) -> Integers:
-    return np.searchsorted((high[:-1] + low[1:]) / 2, values)
+def _edges_between(low: Floats, high: Floats) -> Floats:
+    return (high[:-1] + low[1:]) / 2
 
 
 class _ThresholdFit:
@@ -162,8 +192,9 @@ class _ThresholdFit:
         start = self.groups * cuts.shape[1] + self.band
         a = np.clip((cuts.take(start) - location) / spread, -_NEGLIGIBLE, 7)
         b = np.clip((cuts.take(start + 1) - location) / spread, -7, _NEGLIGIBLE)
-        sign = np.where(a + b > 0, -1.0, 1.0)  # work in the lower tail, where ndtr keeps its precision
-        chance = np.sqrt(2 * np.pi) * np.maximum(sign * (ndtr(sign * b) - ndtr(sign * a)), 1e-300)
+        # Work in the lower tail, where ndtr keeps its precision. Of two bands, each has an open end.
+        lower, upper = np.minimum(a, -b), np.minimum(b, -a)
+        chance = np.sqrt(2 * np.pi) * np.maximum(ndtr(upper) - (ndtr(lower) if self.bands > 2 else 0), 1e-300)
         return a, b, np.exp(-(a**2) / 2) / chance, np.exp(-(b**2) / 2) / chance
 
     def cut_by_group(self) -> bool:
@@ -177,7 +208,7 @@ class _ThresholdFit:
             self._place_cuts()
         return bool(self.own_weight.any())
 
-    def _departure(self, mine: np.ndarray, cuts: Floats) -> float:
+    def _departure(self, mine: Flags, cuts: Floats) -> float:
         size = mine.sum()
         expected = size * np.diff(np.interp(cuts[1:-1], *self._marginal(mine)), prepend=0, append=1)
         observed = np.bincount(self.band[mine], minlength=self.bands)
@@ -188,7 +219,7 @@ class _ThresholdFit:
         return float(1 - freedom / statistic) if statistic > freedom + 3.5 * np.sqrt(2 * freedom) + 2 else 0.0
 
     def _place_cuts(self) -> None:
-        everyone = np.ones(len(self.band), dtype=bool)
+        everyone = slice(None)
         grid, share = self._marginal(everyone)
         pooled = np.interp(ndtri(self._shares(everyone)), ndtri(share), grid)
         self.cuts[:] = pooled
@@ -199,18 +230,20 @@ class _ThresholdFit:
             self.cuts[group] = np.interp(ndtri(wanted), ndtri(share), grid)
         self.cuts += 1e-7 * np.arange(self.bands + 1)
 
-    def _shares(self, mine: np.ndarray) -> Floats:
+    def _shares(self, mine: Flags | slice) -> Floats:
         """The share of these rows below each cut; the outer cuts lie a quarter of a row inside 0 and 1."""
         below = np.concatenate([[0], np.cumsum(np.bincount(self.band[mine], minlength=self.bands))])
         return np.clip(below, 0.25, below[-1] - 0.25) / below[-1]
 
-    def _marginal(self, mine: np.ndarray) -> tuple[Floats, Floats]:
+    def _marginal(self, mine: Flags | slice) -> tuple[Floats, Floats]:
         """A grid of latent values, and the share of these rows that the model puts below each."""
         location, spread = (part[mine] for part in self._latent())
-        cell = _coarse(location, 100) * 5 + _coarse(spread, 5)
+        cell = _coarse(location, 32) * 5 + _coarse(spread, 5)
         counts = np.bincount(cell)
-        location, spread = (np.bincount(cell, part)[counts > 0] / counts[counts > 0] for part in (location, spread))
-        grid = np.linspace((location - 5 * spread).min(), (location + 5 * spread).max(), 300)
+        parts = (location, spread**2 + location**2)
+        location, squares = (np.bincount(cell, part)[counts > 0] / counts[counts > 0] for part in parts)
+        spread = np.sqrt(squares - location**2)  # with that of the locations in a cell
+        grid = np.linspace((location - 5 * spread).min(), (location + 5 * spread).max(), 128)
         share = ndtr((grid[:, None] - location) / spread) @ counts[counts > 0] / counts.sum()
         return grid, np.clip(share, 1e-15, 1 - 1e-15)
 

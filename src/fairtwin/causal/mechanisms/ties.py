@@ -3,19 +3,18 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtri
 
 from fairtwin.arrays import Flags, Floats, heaps
 from fairtwin.causal.mechanisms.base import Learned
-from fairtwin.causal.mechanisms.switches import Composite, Switch
+from fairtwin.causal.mechanisms.switches import Composite, Switch, either
 from fairtwin.causal.mechanisms.threshold import SMALLEST_HEAP
 from fairtwin.gam.design import Design
-from fairtwin.tables.ranks import mid_ranks
+from fairtwin.tables.ranks import normal_scores
 from fairtwin.tables.rows import Rows
 
 LEAST_SHARE, LEAST_ROWS = 0.03, 30
 TIMES_CHANCE = 10
-LEAST_GAIN, LEAST_FOLLOWING = 0.1, 300
+LEAST_GAIN, LEAST_FOLLOWING, ENOUGH_FOLLOWING = 0.1, 300, 5000
 MOST_ROUND = 0.2  # the share of amounts in heaps, such as round sums, that a ratio may smooth away
 
 
@@ -41,10 +40,10 @@ class Tied(Switch):
     def branch_noise(self, parents: Rows, values: Floats, is_first: Flags, uniforms: Floats) -> Floats:
         return self.value.abduct(parents, np.where(is_first, np.nan, values), uniforms)
 
-    def branch_values(self, parents: Rows, noise: Floats) -> tuple[Floats, Floats]:
-        own = self.value.replay(parents, noise)
+    def branch_values(self, parents: Rows, noise: Floats, is_first: Flags) -> Floats:
         source = parents[self.source]
-        return np.where(np.isnan(source), own, source), own  # a blank is never copied
+        is_copy = is_first & ~np.isnan(source)  # a blank is never copied
+        return either(is_copy, lambda: source, lambda: self.value.replay(parents, noise))
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,14 +72,20 @@ class Proportional(Composite):
         return {self.source} | super().reads
 
     def abduct(self, parents: Rows, values: Floats, uniforms: Floats) -> Floats:
-        above = parents[self.source] > self.floor
-        noise = self.ratio.abduct(parents, values / np.fmax(parents[self.source], self.floor), uniforms)
-        return np.where(above[..., None], noise, self.otherwise.abduct(parents, values, uniforms))
+        source = parents[self.source]
+        return either(
+            source[..., None] > self.floor,
+            lambda: self.ratio.abduct(parents, values / np.fmax(source, self.floor), uniforms),
+            lambda: self.otherwise.abduct(parents, values, uniforms),
+        )
 
     def replay(self, parents: Rows, noise: Floats) -> Floats:
-        above = parents[self.source] > self.floor
-        values = parents[self.source] * self.ratio.replay(parents, noise)
-        return np.where(above, values, self.otherwise.replay(parents, noise))
+        source = parents[self.source]
+        return either(
+            source > self.floor,
+            lambda: source * self.ratio.replay(parents, noise),
+            lambda: self.otherwise.replay(parents, noise),
+        )
 
 
 def followed_parent(design: Design, values: Floats) -> tuple[str, float] | None:
@@ -95,7 +100,9 @@ def followed_parent(design: Design, values: Floats) -> tuple[str, float] | None:
         floor = float(np.quantile(theirs[theirs > 0], 0.2)) if (theirs > 0).any() else np.inf
         above = theirs > floor
         if (above & positive).sum() >= LEAST_FOLLOWING and len(np.unique(values[~above])) >= LEAST_ROWS:
-            gain = _gain_of_ratio(values[above & positive], theirs[above & positive])
+            some = np.flatnonzero(above & positive)
+            some = some[:: -(-len(some) // ENOUGH_FOLLOWING)]
+            gain = _gain_of_ratio(values[some], theirs[some])
             if gain > most:
                 best, most = (name, floor), gain
     return best
@@ -103,7 +110,7 @@ def followed_parent(design: Design, values: Floats) -> tuple[str, float] | None:
 
 def _gain_of_ratio(values: Floats, source: Floats) -> float:
     """In log likelihood a row: what the ratio explains, less what a regression among normal scores does."""
-    first, second = (ndtri(mid_ranks(each, np.sort(each))) for each in (values, source))
+    first, second = normal_scores(values), normal_scores(source)
     unexplained = 1 - (first @ second) ** 2 / ((first @ first) * (second @ second) + 1e-9)
     return _entropy(np.log(values)) - _entropy(np.log(values / source)) + float(np.log(unexplained + 1e-12)) / 2
 

@@ -11,9 +11,8 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import expit
 
-from fairtwin.arrays import Flags, Floats, Integers
+from fairtwin.arrays import Flags, Floats, Integers, gram
 from fairtwin.measure.balance import Balance
-from fairtwin.methods.constrained.regression import gram
 from fairtwin.methods.constrained.solver import Limit
 from fairtwin.methods.pairs import CUTS, Pairs
 from fairtwin.methods.trial import Standing, Trial
@@ -46,12 +45,14 @@ class TrialFeatures:
         unsafe = np.flatnonzero(~is_safe)
         features = everyone.take(unsafe, axis=1)
 
-        def apart(twins: Floats, pairs: Pairs) -> Floats:
-            return twins.take(unsafe, axis=1) - features[trial.places(pairs.people)]
+        def apart(twins: Floats, pairs: Pairs, dtype: type) -> Floats:
+            return np.subtract(twins.take(unsafe, axis=1), features[trial.places(pairs.people)], dtype=dtype)
 
-        centred = (features - features.mean(axis=0)).astype(np.float32)
-        rough = apart(penalised, trial.penalised).astype(np.float32)
-        return cls(trial, everyone, unsafe, centred, rough, apart(choosing, trial.choosing))
+        centred = np.subtract(features, features.mean(axis=0, dtype=float), dtype=np.float32)
+        rough = apart(penalised, trial.penalised, np.float32)
+        return cls(
+            trial, everyone.astype(float, copy=False), unsafe, centred, rough, apart(choosing, trial.choosing, float)
+        )
 
     def scores(self, coefficients: Floats) -> "LinearScores":
         trial = self.trial
@@ -93,9 +94,10 @@ class LinearScores(Standing):
             apart = self.layout.penalised[place]
             if balance:  # as `PairedRanks.answering` does in ranks
                 density = self.density(own[place], self.changes(apart))[0].mean(axis=1)
-                missed = self.rank_slopes(balance) - balance.judged(pairs.moves.by_group(apart * density[:, None]))
+                missed = self.rank_slopes(balance) - balance.judged(pairs.moves.by_group(apart, density))
                 trust = drawn.missed(balance, self.ranks)[1]
-                apart = apart + pairs.moves.across((trust * missed / density.mean()).astype(np.float32))
+                shifted = pairs.moves.across((trust * missed / density.mean()).astype(np.float32))
+                apart = np.add(shifted, apart, out=shifted)
             found.append(_Penalised(self, pairs, own[place], apart, self.changes(apart)))
         return found
 
@@ -178,10 +180,16 @@ class _Penalised:
 
     def rate_slopes(self, cuts: Floats) -> Floats:
         """Of shape (cuts, groups, unsafe): how being in each group changes the share above each of these ranks."""
-        crossings = self._crossings(cuts)
-        toward = self.pairs.toward * self.pairs.moves.people.weight / self.pairs.moves.people.weight.sum()
+        weight = self.pairs.moves.people.weight
+        toward = self.pairs.toward * (weight / weight.sum())
         toward = (toward / np.sqrt(np.abs(toward).sum(axis=1, keepdims=True))).astype(np.float32)
-        return np.stack([(crossings * each) @ self.apart for each in toward], axis=1)
+        crossings = self._crossings(cuts)
+        # Of many groups, each is in few of the pairs.
+        among = [np.flatnonzero(each) if len(toward) > 3 else slice(None) for each in toward]
+        slopes = [
+            (crossings[:, mine] * each[mine]) @ self.apart[mine] for each, mine in zip(toward, among, strict=True)
+        ]
+        return np.stack(slopes, axis=1)
 
     @cached_property
     def usual_rate_slopes(self) -> Floats:

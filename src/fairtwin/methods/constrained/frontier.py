@@ -5,6 +5,8 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Protocol
 
+import numpy as np
+
 from fairtwin.arrays import Flags, Floats, Integers
 from fairtwin.methods.constrained.constraints import (
     FaintGap,
@@ -60,9 +62,10 @@ class Frontier:
         progress(TASK, 0, 3)
         target = trial.problem.target
         weight = target.loss_weight[trial.rows]
-        everyone = Regression(family.features(trial.rows), target.truth[trial.rows], weight, target.loss)
+        features = family.features(trial.rows)
+        everyone = Regression(features.astype(np.float32, copy=False), target.truth[trial.rows], weight, target.loss)
         twins = [family.features(pairs.people, pairs.twins) for pairs in (trial.penalised, trial.choosing)]
-        self.layout = TrialFeatures.of(trial, everyone.features, family.is_safe, *twins)
+        self.layout = TrialFeatures.of(trial, features, family.is_safe, *twins)
         progress(TASK, 1, 3)
         self._held = trial.places(trial.held)
         if family.overfits:

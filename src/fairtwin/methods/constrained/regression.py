@@ -6,10 +6,11 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve, cholesky, solve_triangular
+from scipy.linalg import cholesky, solve_triangular
 from scipy.optimize import nnls
 
-from fairtwin.arrays import Flags, Floats, Integers
+from fairtwin.arrays import Flags, Floats, Integers, gram
+from fairtwin.gam.evidence import inverse_root
 from fairtwin.methods.terms import CoefficientPrior, Smoothing
 from fairtwin.scoring.losses import Loss
 
@@ -30,13 +31,16 @@ class Information(NamedTuple):
 class Regression:
     """Rows to fit to."""
 
-    features: Floats  # (rows, features). The first is 1.
+    features: Floats  # (rows, features), best in single precision. The first is 1.
     truth: Floats  # (rows, outputs): a standardised number, a flag, or a flag for each class
     weight: Floats
     loss: Loss
 
     def take(self, rows: Integers) -> "Regression":
         return Regression(self.features[rows], self.truth[rows], self.weight[rows], self.loss)
+
+    def raw(self, coefficients: Floats) -> Floats:
+        return (self.features @ coefficients.astype(self.features.dtype)).astype(float)
 
     def total_loss(self, raw: Floats) -> float:
         with np.errstate(over="ignore", invalid="ignore"):  # a step that overflows is halved
@@ -59,20 +63,21 @@ class Regression:
         if last is None or np.abs(last.curvature - curvature).mean() > NEAR * curvature.mean():
             last = Information(curvature, gram(self.features, self.weight * curvature))
         response = self.weight[:, None] * (last.curvature[:, None] * raw - self.loss.gradient(self.truth, fitted))
-        return last, self.features.T @ response
+        return last, (self.features.T @ response.astype(self.features.dtype)).astype(float)
 
     def line(self, offset: Floats, terms: Floats, start: Floats) -> tuple[Floats, float]:
         """The best weights on a few `terms`, of shape (terms, rows or 1, outputs), and the loss there."""
 
         def loss_at(point: Floats) -> float:
-            return self.total_loss(offset + np.tensordot(point, terms, 1))
+            return self.total_loss(offset + (point @ flat).reshape(self.truth.shape))
 
         terms = np.ascontiguousarray(np.broadcast_to(terms, (len(terms), *self.truth.shape)))
+        flat = terms.reshape(len(terms), -1)
         weighted = (terms * self.weight[:, None]).reshape(len(terms), -1)
         point = start
         value = loss_at(point)
         for _ in range(MOST_NEWTON_STEPS):
-            fitted = self.loss.mean(offset + np.tensordot(point, terms, 1))
+            fitted = self.loss.mean(offset + (point @ flat).reshape(self.truth.shape))
             gradient = weighted @ self.loss.gradient(self.truth, fitted).ravel()
             if self.loss.outputs > 1:
                 bent = np.array([self.loss.through_link(term, fitted) for term in terms])
@@ -130,19 +135,19 @@ class Learning:
         noise = 1.0
         last = None
         for step in range(2 if regression.loss.is_quadratic else 5):
-            raw = regression.features @ coefficients
+            raw = regression.raw(coefficients)
             if step and not regression.loss.is_chance:
                 noise = max(regression.dispersion(raw), 1e-3)
             last, moments = regression.quadratic(raw, last)
             for _ in range(2):
                 precision = noise * prior.smoothed(weights)
                 aim = _minimum(last.matrix + precision, moments, prior)
-                covariance = np.linalg.inv(last.matrix + precision)
+                covariance = _inverse(last.matrix + precision)
                 pairs = zip(prior.smoothings, weights, strict=True)
                 weights = np.array([_reweighed(*pair, aim, noise * covariance) for pair in pairs])
             coefficients = _toward(regression, precision, coefficients, aim)
         assert last is not None
-        loss = regression.total_loss(regression.features @ coefficients)
+        loss = regression.total_loss(regression.raw(coefficients))
         freedom = _freedom(last.matrix, precision, regression.loss)
         start = Fitted(coefficients, loss, freedom, np.zeros(precision.shape), last, noise * freedom)
         return cls(regression, prior, is_safe, calibration, precision, noise, start)
@@ -162,7 +167,7 @@ class Learning:
         fitted = _constant(regression)
         last = None
         for _ in range(1 if regression.loss.is_quadratic else 4):
-            last, moments = regression.quadratic(regression.features @ fitted, last)
+            last, moments = regression.quadratic(regression.raw(fitted), last)
             fitted = _toward(regression, precision, fitted, _minimum(last.matrix + precision, moments, prior))
         assert last is not None
         coefficients = np.zeros(self.start.coefficients.shape)
@@ -173,7 +178,7 @@ class Learning:
 
     def step(self, start: Fitted, penalty: Floats) -> Fitted:
         """One Newton step. The penalty counts against a loss whose curvature adds up to 1."""
-        raw = self.regression.features @ start.coefficients
+        raw = self.regression.raw(start.coefficients)
         information, moments = self.regression.quadratic(raw, start.information)
         precision = self.precision + information.matrix[0, 0] * penalty
         precision[np.diag_indices_from(precision)] *= 1 + 1e-9  # so that rounding leaves it positive definite
@@ -183,7 +188,7 @@ class Learning:
 
     def between(self, one: Fitted, other: Fitted, share: float) -> Fitted:
         """`share` of the way from one to the other, were their scores equally spread."""
-        spreads = [float((self.regression.features @ each.coefficients).std(axis=0).mean()) for each in (one, other)]
+        spreads = [float(self.regression.raw(each.coefficients).std(axis=0).mean()) for each in (one, other)]
         share = share * spreads[0] / (share * spreads[0] + (1 - share) * spreads[1] + 1e-300)
         blend = other._replace(
             coefficients=one.coefficients + share * (other.coefficients - one.coefficients),
@@ -221,7 +226,7 @@ class Learning:
         regression = self.calibration or self.regression
         slopes = fitted.coefficients.copy()
         slopes[0] = 0
-        raw = regression.features @ slopes
+        raw = regression.raw(slopes)
         centre = raw.mean(axis=0)
         spread = max(float(raw.std(axis=0).mean()), 1e-12)
         raw = (raw - centre) / spread
@@ -247,17 +252,6 @@ def damped(objective: Callable[[Floats], float], start: Floats, aim: Floats, val
     return start, value
 
 
-def gram(features: Floats, weight: Floats) -> Floats:
-    """In single precision, at twice the speed. It only sets the direction of a step, whose result is measured."""
-    found = np.zeros((features.shape[1],) * 2)
-    root = np.sqrt(weight, dtype=np.float32)[:, None]
-    for start in range(0, len(features), 1000):  # blocks that stay in the processor's cache
-        block = np.multiply(features[start : start + 1000], root[start : start + 1000], dtype=np.float32)
-        found += block.T @ block
-    found[np.diag_indices_from(found)] *= 1 + 1e-5  # so that rounding leaves it positive definite
-    return found
-
-
 def _constant(regression: Regression) -> Floats:
     coefficients = np.zeros((regression.features.shape[1], regression.truth.shape[1]))
     coefficients[0] = regression.constant[0]
@@ -267,15 +261,20 @@ def _constant(regression: Regression) -> Floats:
 def _toward(regression: Regression, precision: Floats, start: Floats, aim: Floats) -> Floats:
     def objective(coefficients: Floats) -> float:
         prior = np.sum(coefficients * (precision @ coefficients)) / 2
-        return regression.total_loss(regression.features @ coefficients) + float(prior)
+        return regression.total_loss(regression.raw(coefficients)) + float(prior)
 
     return damped(objective, start, aim, objective(start))[0]
 
 
 def _freedom(information: Floats, precision: Floats, loss: Loss) -> float:
     """The effective number of coefficients, without the intercepts."""
-    factor = cho_factor(information + precision, check_finite=False)
-    return (float(np.trace(cho_solve(factor, information, check_finite=False))) - 1) * max(loss.outputs - 1, 1)
+    return (float(np.vdot(_inverse(information + precision), information)) - 1) * max(loss.outputs - 1, 1)
+
+
+def _inverse(matrix: Floats) -> Floats:
+    """Of a positive definite matrix."""
+    root = inverse_root(cholesky(matrix.T, lower=True, check_finite=False))
+    return root.T @ root
 
 
 def _reweighed(smoothing: Smoothing, weight: float, coefficients: Floats, covariance: Floats) -> float:

@@ -203,7 +203,7 @@ class ConstrainedSearch(Search):
         """The held-out rows' scores, from the training rows' mixture over every group."""
         if len(self.problem.groups.seen) <= MOST_GROUPS:
             return self._unaligned.held
-        return self.trial.scores(replace(self.base, groups=self.problem.groups), self.trial.held)
+        return self.trial.scores(mixture_of(self.problem, self.base.learner, self.base.source), self.trial.held)
 
     @cached_property
     def _mixture(self) -> tuple[Fit, list[str]]:

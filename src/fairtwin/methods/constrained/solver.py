@@ -10,6 +10,7 @@ answer is the best of all that meet it. So a looser tolerance has every choice t
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
 import numpy as np
@@ -157,7 +158,7 @@ def walk(program: Program[Scores], until: float) -> Path:
             break
         fall = np.log(pace / (pace := max(lead.limit.reach(figures[0]), LEAST_PACE)))
         strength *= np.exp(GROWTH - RESPONSE * np.clip(fall, 0, GROWTH / RESPONSE))
-    return Path(steps, Solution(safe, 0.0), program.between)
+    return Path(steps, Solution(safe, 0.0), cache(program.between))
 
 
 def _excess(figures: Floats, limit: float) -> Floats:
