@@ -38,6 +38,12 @@ def test_a_cell_that_is_merged_down_a_column_fills_its_rows(tmp_path):
     assert values(found) == {"sex": list("ffmmm"), "grade": [2.5, 2.5, 2.5, None, None], "pay": [1, 2, 3, 4, 5]}
 
 
+def test_text_with_points_between_thousands_is_no_number_cell(tmp_path):
+    rows = [["years", "pay"], ["30,1", "50.500"], ["8,9", "37.114"]]
+    with pytest.raises(DataError, match="decimals or thousands"):
+        read_table(workbook(tmp_path / "a.xlsx", Data=rows))
+
+
 def test_a_sheet_is_found_and_typed(tmp_path):
     rows = [
         ["Loans"],

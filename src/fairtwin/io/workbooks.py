@@ -145,6 +145,7 @@ def _top_rows(text: pd.DataFrame, options: ReadOptions) -> list[Header]:
 def _cells(text: pd.Series, numbers: pd.Series) -> pd.Series:
     """A column of numbers alone or dates alone has that type, and any other is text."""
     filled, numeric = text.ne("").to_numpy(bool), matches(text, _NUMBER_CELL) & numbers.notna()
+    numeric &= ~(text.str.endswith("0") & text.str.contains(".", regex=False)).to_numpy(bool)  # 50.500 was typed
     if filled.any() and numeric[filled].all():
         whole = (numbers[filled] % 1 == 0).all()
         return numbers.astype(pd.ArrowDtype(pa.int64() if whole else pa.float64()))
