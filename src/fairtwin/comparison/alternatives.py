@@ -18,7 +18,7 @@ from fairtwin.comparison.contestants import InService
 from fairtwin.comparison.folds import Scout
 from fairtwin.comparison.setup import Aim
 from fairtwin.errors import FairtwinError, notify
-from fairtwin.methods.constrained.frontier import NO_LIMIT
+from fairtwin.methods.constrained.solver import NO_LIMIT
 from fairtwin.tables.schema import Schema
 
 LEARNERS = ("scorecard", "trees")

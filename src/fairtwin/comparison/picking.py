@@ -10,7 +10,7 @@ from fairtwin.comparison.margin import Margin
 from fairtwin.comparison.setup import Aim
 from fairtwin.comparison.summary import rows_of
 from fairtwin.measure.intervals import Estimate, bounded, widening
-from fairtwin.methods.constrained.frontier import NO_LIMIT
+from fairtwin.methods.constrained.solver import NO_LIMIT
 
 CONFIRMING_ONE_IN = 4
 WORTHWHILE = 0.05  # a gain in rank gap or impact ratio that a search must rule out, to say that it found none

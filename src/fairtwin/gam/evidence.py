@@ -26,6 +26,7 @@ class TermPrior(NamedTuple):
     entry: Floats  # the log evidence that a term must add to be used; -inf if it always is
     least: Floats  # bounds on the variance of its coefficients
     most: float
+    usual: Floats | float = np.inf  # a variance far beyond this is unlikely, and needs more evidence to enter
 
 
 def gain_curves(information: Floats, score: Floats, variances: Floats = VARIANCES) -> Floats:
@@ -43,7 +44,8 @@ def choose_variances(gram: Floats, score: Floats, prior: TermPrior, variances: F
     for _ in range(20 + 2 * len(variances)):
         curves = np.add.reduceat(gain_curves(*spectra.at(variances)), starts)
         curves = np.where(permitted, curves, -np.inf)
-        best, margin, used = VARIANCES[curves.argmax(axis=1)], curves.max(axis=1) - prior.entry, variances > 0
+        best, used = VARIANCES[curves.argmax(axis=1)], variances > 0
+        margin = curves.max(axis=1) - prior.entry - np.log1p(best / prior.usual)
         # Terms move together, so one that has a near copy must not fall far in a single round.
         variances = np.where(used, np.maximum(best, variances / 30), 0)
         weakest = int(np.where(used, margin, np.inf).argmin())

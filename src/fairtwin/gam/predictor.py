@@ -20,6 +20,8 @@ from fairtwin.gam.varying import VaryingEffects
 ENTRY, SIMPLE_GROUP_ENTRY = 3.5, 1.5
 PAIR_ENTRY = 1.5  # more for a product of two columns, of which there are many
 JUMP_ENTRY = 4.0  # more for each step, whose place was the best of many
+# Of a group's own slope or spread, in units of the noise. In a small group, what chance makes look clear is far larger.
+USUAL_GROUP_VARIANCE = 0.02
 JUMPS = 3
 SETTLING = (False, False, True, False)  # whether each step after a new grid searches for terms
 FEW_COLUMNS = 8  # with more, a simple group term needs more evidence, as there are more to choose from
@@ -210,6 +212,7 @@ class LinearPredictor:
         groups = set(self.design.group_axes)
         kept = set(self.kept)
         entry, least = np.full(len(terms), ENTRY), np.zeros(len(terms))
+        usual = np.array([np.inf if groups.isdisjoint(term.axes) else USUAL_GROUP_VARIANCE for term in terms])
         for place, term in enumerate(terms):
             others = [factor for factor in term.factors if factor.axis not in groups]
             if term in kept:
@@ -221,7 +224,7 @@ class LinearPredictor:
             elif len(others) == 2:
                 entry[place] += PAIR_ENTRY
         least[0] = self.most_variance / 3
-        return TermPrior(np.array([term.width for term in terms]), entry, least, self.most_variance)
+        return TermPrior(np.array([term.width for term in terms]), entry, least, self.most_variance, usual)
 
 
 def rivals_among(design: Design, terms: list[Term], coefficients: Floats, complexities: Floats) -> dict[Term, Rival]:

@@ -1,8 +1,6 @@
 """One family of models at any tolerance, from one walk of the solver."""
 
-from copy import copy
 from dataclasses import replace
-from functools import cached_property
 from typing import Protocol
 
 import numpy as np
@@ -18,15 +16,13 @@ from fairtwin.methods.constrained.constraints import (
     constraints_of,
 )
 from fairtwin.methods.constrained.regression import Learning, Regression
-from fairtwin.methods.constrained.solver import Path, Program, Solution, walk
+from fairtwin.methods.constrained.solver import Program, Solution, Solver
 from fairtwin.methods.terms import CoefficientPrior
 from fairtwin.methods.trial import Fit, Standing, Trial
 from fairtwin.running import progress
 from fairtwin.scoring.base import Scorer
 from fairtwin.tables.rows import Rows
 
-NO_LIMIT = 1.0  # a tolerance that every model meets, so it takes no walk
-USUAL_END = 0.01  # of a walk. Only a tighter tolerance takes the same walk further.
 LEAST_SKILL = 0.02  # of the gain in likelihood that the same family has with no penalty
 LEAST_EVIDENCE = 6.0  # chi squared, by which a table has any skill to lose
 TASK = "Meeting the tolerance"
@@ -59,14 +55,14 @@ class Frontier:
     def __init__(self, trial: Trial, family: ScoreFamily, *, reads_groups: bool = False) -> None:
         self.trial = trial
         self.family = family
-        progress(TASK, 0, 3)
+        progress(TASK, 0, 2)
         target = trial.problem.target
         weight = target.loss_weight[trial.rows]
         features = family.features(trial.rows)
         everyone = Regression(features.astype(np.float32, copy=False), target.truth[trial.rows], weight, target.loss)
         twins = [family.features(pairs.people, pairs.twins) for pairs in (trial.penalised, trial.choosing)]
         self.layout = TrialFeatures.of(trial, features, family.is_safe, *twins)
-        progress(TASK, 1, 3)
+        progress(TASK, 1, 2)
         self._held = trial.places(trial.held)
         if family.overfits:
             training = everyone.take(trial.places(trial.fitted))
@@ -74,8 +70,7 @@ class Frontier:
         else:
             self.learning = Learning.of(everyone, family.prior, family.is_safe)
         self.reads_groups = reads_groups
-        self.program = Program(self.learning, self.constraints(self.layout), self.layout.scores)
-        self._solutions: dict[float, Solution] = {}
+        self.solver = Solver(Program(self.learning, self.constraints(self.layout), self.layout.scores))
 
     def constraints(self, layout: TrialFeatures) -> list[Held]:
         found = constraints_of(self.trial, reads_groups=self.reads_groups)
@@ -83,31 +78,16 @@ class Frontier:
             found.append(FaintGap.of(self.trial.balance, layout, self.learning.free.coefficients))
         return found
 
-    def with_rates_within(self, tolerance: float) -> "Frontier":
-        """The same models, where a looser tolerance lets people differ from their twins, but not groups' rates."""
+    def with_rates_within(self, tolerance: float) -> Solver:
+        """For the same models, where a looser tolerance lets people differ from their twins, but not groups' rates."""
         held = [
             each if isinstance(each, RankGap | Flips) else Fixed(each, tolerance)
             for each in self.constraints(self.layout)
         ]
-        other = copy(self)
-        other.program = replace(self.program, constraints=held)
-        other._solutions = {}
-        vars(other).pop("path", None)
-        return other
-
-    @cached_property
-    def path(self) -> Path:
-        found = walk(self.program, USUAL_END)
-        progress(TASK, 2, 3)
-        return found
+        return Solver(replace(self.solver.program, constraints=held))
 
     def solution(self, tolerance: float) -> Solution:
-        if tolerance >= NO_LIMIT:
-            return Solution(self.learning.free, NO_LIMIT)
-        if tolerance not in self._solutions:
-            path = self.path if tolerance >= USUAL_END else walk(self.program, tolerance)
-            self._solutions[tolerance] = path.within(tolerance)
-        return self._solutions[tolerance]
+        return self.solver.solution(tolerance)
 
     def standing(self, coefficients: Floats) -> Standing:
         """On the pairs that choose."""
@@ -154,5 +134,5 @@ class Frontier:
         """The scorer itself is measured, and not the solver's account of it."""
         scorer = self.family.scorer(solution.coefficients, self, tolerance)
         fit = Fit(scorer).measured(self.trial, self.family.everyone(scorer))
-        progress(TASK, 3, 3)
+        progress(TASK, 2, 2)
         return replace(fit, unseen=self._unseen(solution), tolerance=tolerance)

@@ -17,9 +17,9 @@ from fairtwin.methods.base import Problem
 from fairtwin.methods.constrained.boosted import BoostedFamily, Guide, TreeInputs
 from fairtwin.methods.constrained.constraints import Fixed, Held, RankGap, TrialFeatures
 from fairtwin.methods.constrained.families import BlindFamily
-from fairtwin.methods.constrained.frontier import LEAST_SKILL, NO_LIMIT, Frontier
+from fairtwin.methods.constrained.frontier import LEAST_SKILL, Frontier
 from fairtwin.methods.constrained.impact import Impact, Shortfall
-from fairtwin.methods.constrained.solver import Path, Program, Solution, walk
+from fairtwin.methods.constrained.solver import NO_LIMIT, Path, Program, Solution, walk
 from fairtwin.methods.trial import Fit, Standing
 from fairtwin.scoring.boosted import Boosted
 from fairtwin.scoring.learners import Ordinary
@@ -106,7 +106,7 @@ class RatioSearch:
         led = walk(program, PARITY)
         usual = [
             Solution(each.fitted, program.reach(program.figures(layout.scores(each.coefficients))))
-            for each in (*frontier.path.steps, frontier.path.safe)
+            for each in (*frontier.solver.path.steps, frontier.solver.path.safe)
         ]
         return [led, replace(led, steps=usual)]
 

@@ -22,8 +22,9 @@ from fairtwin.methods.base import Problem
 from fairtwin.methods.constrained.boosted import BoostedFamily, Guide
 from fairtwin.methods.constrained.constraints import constraints_of
 from fairtwin.methods.constrained.families import BlindFamily, GroupFamily
-from fairtwin.methods.constrained.frontier import LEAST_SKILL, NO_LIMIT, Frontier
+from fairtwin.methods.constrained.frontier import LEAST_SKILL, Frontier
 from fairtwin.methods.constrained.ratio import RatioGoal, RatioSearch
+from fairtwin.methods.constrained.solver import NO_LIMIT, Solver
 from fairtwin.methods.learners import is_fitted_model
 from fairtwin.methods.mixture import fit_mixture, mixture_of
 from fairtwin.methods.trial import Fit, Standing, Trial
@@ -111,9 +112,9 @@ def _promised(frontier: Frontier, tolerance: float, remedy: str) -> Fit:
 
 def _workable(frontier: Frontier, tolerance: float) -> str:
     """The least tolerance that leaves some skill, the least that costs none, and one between."""
-    reaches = (step.reach for step in frontier.path.steps if frontier.kept_skill(step) >= LEAST_SKILL)
+    reaches = (step.reach for step in frontier.solver.path.steps if frontier.kept_skill(step) >= LEAST_SKILL)
     least = _rounded_up(max(min(reaches), tolerance), 100)
-    most = _rounded_up(frontier.path.steps[0].reach, 100)
+    most = _rounded_up(frontier.solver.path.steps[0].reach, 100)
     skill = frontier.trial.problem.target.loss.skills[-1].name
     choices = [
         f"{each:g} ({skill.upper()} {frontier.trial.skill(frontier.unseen(each))[skill]:.2f})"
@@ -144,21 +145,25 @@ class ConstrainedSearch(Search):
         # Skill on every row is steadier than on a fifth of them, once the part that is chance is taken out.
         wanted = KEPT_SKILL * self.trial.ordering(rival.everyone) * learning.lasting(learning.free)
 
-        def is_enough(frontier: Frontier, tolerance: float) -> bool:
-            solution = frontier.solution(tolerance)
+        def is_enough(solver: Solver, tolerance: float) -> bool:
+            solution = solver.solution(tolerance)
             skill = self.trial.ordering(frontier.standing(solution.coefficients).everyone)
             return skill * learning.lasting(solution.fitted) >= wanted and frontier.kept_skill(solution) >= LEAST_SKILL
 
-        if not frontier.has_skill or is_enough(frontier, TOLERANCE):
+        if not frontier.has_skill or is_enough(frontier.solver, TOLERANCE):
             return super().automatic()
-        if not self.problem.monotone:  # the mixture has its skill at level rates, so those need not give way
-            frontier = frontier.with_rates_within(TOLERANCE)
         # Beyond the mixture's own gap, the mixture is the better choice, if it is one.
         last = 1.0 if self.problem.monotone else self._unaligned.gap
         choices = [each / 1000 for each in range(round(1000 * TOLERANCE) + 1, ceil(1000 * last) + 1)]
-        place = bisect_left(choices, True, key=partial(is_enough, frontier))
-        if place < len(choices) or self.problem.monotone:
-            return replace(frontier.final(choices[min(place, len(choices) - 1)]), basis="skill")
+        # The mixture has its skill at level rates, so those need not give way. The first walk often keeps them so.
+        level = frontier.solver if self.problem.monotone else frontier.with_rates_within(TOLERANCE)
+        for solver in (frontier.solver, level):
+            place = bisect_left(choices, True, key=partial(is_enough, solver))
+            if place < len(choices) or self.problem.monotone:
+                tolerance = choices[min(place, len(choices) - 1)]
+                solution = solver.solution(tolerance)
+                if solver is level or level.program.reach_of(solution.coefficients) <= tolerance:
+                    return replace(frontier.fit_of(solution, tolerance), basis="skill")
         kept = max(_rounded_up(self._mixture_reach, 1000), TOLERANCE)
         return replace(self._as_mixture(kept), basis="skill" if kept > TOLERANCE else "usual")
 
@@ -270,7 +275,7 @@ class BlindSearch(Search):
         scorecards = self.scorecards
         fair = scorecards.solution(GUIDE_SHARE * tolerance if tolerance < NO_LIMIT else NO_LIMIT)
         if scorecards.kept_skill(fair) < LEAST_SKILL:  # there would be nothing to learn
-            skilled = (step for step in scorecards.path.steps if scorecards.kept_skill(step) >= LEAST_SKILL)
+            skilled = (step for step in scorecards.solver.path.steps if scorecards.kept_skill(step) >= LEAST_SKILL)
             fair = min(skilled, key=lambda step: step.reach)
         guide = Guide(
             self.family.card(fair.coefficients, scorecards, tolerance),

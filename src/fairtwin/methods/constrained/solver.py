@@ -10,7 +10,7 @@ answer is the best of all that meet it. So a looser tolerance has every choice t
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
 import numpy as np
@@ -21,6 +21,8 @@ from fairtwin.methods.constrained.regression import Fitted, Learning
 Scores = TypeVar("Scores")
 Read = TypeVar("Read", contravariant=True)
 
+NO_LIMIT = 1.0  # a tolerance that every model meets, so it takes no walk
+USUAL_END = 0.01  # of a walk
 FIRST_PULL = 0.12  # the first step's strength, times the leading figure
 # The logarithm of the strength rises by GROWTH, less RESPONSE times the last fall in that of the leading figure.
 GROWTH = 0.9
@@ -124,9 +126,32 @@ class Program(Generic[Scores]):
     def reach(self, figures: Sequence[Floats]) -> float:
         return max(each.limit.reach(found) for each, found in zip(self.constraints, figures, strict=True))
 
+    def reach_of(self, coefficients: Floats) -> float:
+        return self.reach(self.figures(self.scores_of(coefficients)))
+
     def between(self, one: Solution, other: Solution, share: float) -> Solution:
         fitted = self.learning.between(one.fitted, other.fitted, share)
-        return Solution(fitted, self.reach(self.figures(self.scores_of(fitted.coefficients))))
+        return Solution(fitted, self.reach_of(fitted.coefficients))
+
+
+class Solver(Generic[Scores]):
+    """A program's solution at any tolerance, from one walk. Only a tolerance under the usual end takes it further."""
+
+    def __init__(self, program: Program[Scores]) -> None:
+        self.program = program
+        self._solutions: dict[float, Solution] = {}
+
+    @cached_property
+    def path(self) -> Path:
+        return walk(self.program, USUAL_END)
+
+    def solution(self, tolerance: float) -> Solution:
+        if tolerance >= NO_LIMIT:
+            return Solution(self.program.learning.free, NO_LIMIT)
+        if tolerance not in self._solutions:
+            path = self.path if tolerance >= USUAL_END else walk(self.program, tolerance)
+            self._solutions[tolerance] = path.within(tolerance)
+        return self._solutions[tolerance]
 
 
 def walk(program: Program[Scores], until: float) -> Path:
