@@ -175,5 +175,5 @@ def under_each_order(data: TrainingData) -> list[TwinSource]:
     if leading and len(rest) > MOST_ENUMERATED and len(names) <= MOST_NODES:
         rival = reordered(data.stated, names, likeliest_order(data.design, data.stated, data.seed))
         structures += [rival] * (rival not in structures)
-    rivals = (data.model.fit_source(data.stated, data.table, data.design, data.seed, each) for each in structures[1:])
+    rivals = (data.fit_source(each) for each in structures[1:])
     return [data.fit_twins(), *rivals]
