@@ -14,13 +14,16 @@ import sys
 import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
 from functools import cache
 from multiprocessing import get_context
 from tempfile import TemporaryDirectory
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 from lightgbm import LGBMClassifier
+from sklearn.base import clone
 from tables import TABLES, Case
 
 import fairtwin
@@ -28,7 +31,12 @@ import fairtwin
 Step = tuple[str, str, Callable[[], object]]  # its name, the step of LightGBM's that it is set beside, and its work
 FIT, SCORE, ROW = "LightGBM's fit", "LightGBM's scoring", "LightGBM's one row"
 LARGEST = ("wide", "long")  # these get only the main steps
-WITH_COMMANDS = ("small", "mixed")  # a command costs what its function does, plus starting and reading
+WITH_COMMANDS = ("small", "loans")  # a command costs what its function does, plus starting and reading
+REVIEWS = {
+    "`sensitivity`": lambda result: result.sensitivity(0.05),
+    "`since`": lambda result: result.since(result.to_dict()),
+    "`harmed`": lambda result: result.harmed(),
+}
 MAIN = ("fit", "score", "score one row", "audit")
 
 
@@ -71,6 +79,25 @@ def functions(case: Case, plain: LGBMClassifier) -> Iterator[Step]:
     yield "`learn_graph`", FIT, lambda: fairtwin.learn_graph(X, stated, y)
     yield "audit", FIT, lambda: fairtwin.audit(plain, new, stated).to_html()
     yield "audit of the fair model", FIT, lambda: fairtwin.audit(fair, new, stated).to_html()
+    audited = cache(lambda: fairtwin.audit(plain, new, stated))
+    parts = cache(lambda: new.assign(part=np.arange(len(new)) % 4))
+    yield (
+        "audit `by` four parts",
+        FIT,
+        lambda: fairtwin.audit(plain, parts(), replace(stated, ignore="part"), by="part"),
+    )
+    for name, review in REVIEWS.items():
+        yield name, FIT, lambda review=review: review(audited())
+    yield (
+        "fit to an `impact_ratio`",
+        FIT,
+        lambda: clone(blind).set_params(impact_ratio=0.9, selection_rate=0.5).fit(X, y),
+    )
+    yield (
+        "fit a Poisson loss",
+        FIT,
+        lambda: fairtwin.FairRegressor(replace(stated, favourable=None), loss="poisson").fit(X, y.factorize()[0]),
+    )
     yield "`compare`", FIT, lambda: fairtwin.compare(X, y, stated).to_html()
     yield "search for an alternative", FIT, lambda: fairtwin.compare(X, y, stated, in_service=plain, blind=True)
 

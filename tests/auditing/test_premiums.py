@@ -53,7 +53,8 @@ def test_a_proxy_is_measured_against_the_discrimination_free_price(stands_in):
     glm = smf.glm("claims ~ sex + age + red", table, family=sm.families.Poisson(), exposure=table["years"]).fit()
     free = glm.predict(table.assign(sex="male")) * table["years"]  # in one group or another, the shares are the same
     expected = men["premium"] - found["total"] * free[IS_MALE].sum() / free.sum()
-    assert men["over_free_price"]["estimate"] == pytest.approx(expected, abs=0.003 * found["total"])
+    margin = men["over_free_price"]["high"] - men["over_free_price"]["estimate"]
+    assert abs(men["over_free_price"]["estimate"] - expected) < margin / 2 < 0.006 * found["total"]  # ours is shrunk
     assert (men["over_free_price"]["low"] > 0) == stands_in
     assert found["moved"]["estimate"] == pytest.approx(0, abs=1e-6)
 

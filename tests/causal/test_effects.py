@@ -101,3 +101,18 @@ def test_the_noise_method_keeps_columns_that_do_not_move():
     X = table([0, 0])
     model = FairClassifier(Assumptions("g"), method="noise").fit(X, X.x01 > 0)
     assert model.score(X, X.x01 > 0) > 0.95
+
+
+@pytest.mark.parametrize(("slope", "least", "most"), [(0, 0, 2), (1, 36, 40)])
+def test_a_small_group_gets_a_slope_of_its_own_only_where_it_has_one(slope, least, most):
+    rng = np.random.default_rng(0)
+    varies = 0
+    for _ in range(40):
+        small = np.arange(250) < 50
+        held = pd.DataFrame(rng.standard_normal((250, 4)), columns=list("abcd"))
+        X = held.assign(
+            group=np.where(small, "few", "many"), x=small * (1 + slope * held["a"]) + rng.standard_normal(250)
+        )
+        model = CausalModel(Assumptions("group", unaffected=list(held))).fit(X)
+        varies += (model.twins(X[50:], {"group": "few"})["x"] - X["x"][50:]).std() > 0.2
+    assert least <= varies <= most

@@ -190,9 +190,9 @@ def test_where_only_a_constant_keeps_the_promise_the_error_names_tolerances_that
     assert not model.__sklearn_is_fitted__()
     named = re.findall(r"(0\.\d+) \(AUC (0\.\d+)\)", str(caught.value))
     assert named
-    for tolerance, auc in named:
-        model.set_params(tolerance=float(tolerance)).fit(X, y)
-        assert roc_auc_score(y, chance(model)(X)) == pytest.approx(float(auc), abs=0.06)
+    found = [roc_auc_score(y, chance(model.set_params(tolerance=float(each)).fit(X, y))(X)) for each, _ in named]
+    assert min(found) > 0.6
+    assert np.abs(np.subtract(found, [float(auc) for _, auc in named])).mean() < 0.06  # each is from 200 people
     model.set_params(tolerance="auto").fit(X, rng.random(1000) < 0.5)  # a table with no skill has none to lose
     assert model.tolerance_ == 0.03
 
@@ -326,3 +326,41 @@ def test_a_category_of_many_levels_is_fair_however_people_are_paired(method):
     own = model.predict(new)[:, None]
     assert rank_gap(own, model.predict(twins)[:, None], own) < 0.05
     assert np.corrcoef(own[:, 0], truth)[0, 1] > 0.3
+
+
+def shifted_by_group(shifts, rows, rng, shares=None):
+    """People, their true twins in the first group, and a target."""
+    group = rng.choice(len(shifts), rows, p=shares)
+    age, noise = rng.standard_normal((2, rows))
+    X = pd.DataFrame({"group": np.char.add("g", group.astype(str)), "age": age, "pay": shifts[group] + age / 2 + noise})
+    return X, X.assign(group="g0", pay=shifts[0] + age / 2 + noise), X["pay"] + rng.standard_normal(rows)
+
+
+def test_a_score_among_many_groups_takes_few_twins_and_is_still_fair():
+    rng = np.random.default_rng(0)
+    X, twins, y = shifted_by_group(rng.standard_normal(40), 6000, rng)
+    model = FairRegressor(Assumptions("group", unaffected="age"), method="mixture").fit(X, y)
+    own = model.predict(X)
+    assert len(model.scorer_.scorer.groups.seen) == 12
+    assert np.abs(model.predict(twins) - own).mean() < 0.15 < np.abs(twins["pay"] - X["pay"]).mean() / 4
+    assert own.mean() == pytest.approx(y.mean(), abs=0.01)
+
+
+def test_chance_between_mean_ranks_and_mean_scores_does_not_unseat_the_mixture():
+    rng = np.random.default_rng(0)
+    kept = 0
+    for _ in range(12):
+        X, _, y = shifted_by_group(np.array([0, -1.0]), 600, rng, [0.93, 0.07])
+        default, mixture = (
+            FairRegressor(Assumptions("group", unaffected="age"), method=method).fit(X, y).predict(X)
+            for method in ("constrained", "mixture")
+        )
+        kept += np.allclose(default, mixture)
+    assert kept >= 10
+
+
+def test_the_frontier_has_no_skill_on_noise_though_the_model_learned_from_every_row():
+    train = world("discrete", 1500)
+    y = np.random.default_rng(0).integers(2, size=len(train.X))
+    forest = RandomForestClassifier(10, n_jobs=1)
+    assert FairClassifier(train.assumptions, forest, tolerance=0.2).fit(train.X, y).frontier_["auc"].max() < 0.6

@@ -34,7 +34,7 @@ class Lookup:
     def _between(self, rows: Rows, place: int, cell: Any) -> Any:
         """Interpolate along the axes from `place` on, within `cell` of those before it."""
         if place == len(self.axes):
-            return self._flat[cell] if self._flat.ndim == 1 else self._flat.take(cell, axis=0)
+            return self._flat[cell] if type(cell) is int else self._flat.take(cell, axis=0)
         lower, upper, lower_share, upper_share = rows.position(self.axes[place]).parts
         if place:
             start = cell * self.values.shape[place]
@@ -111,7 +111,11 @@ class GAM:
 
         Only lookups and elementwise sums are used, so a row's value never depends on its batch.
         """
-        total = _shaped(sum(lookup.at(rows) for lookup in self.lookups), self.lookups[0].values.shape[-1])
+        total: Any = np.float64(0)
+        for lookup in self.lookups:
+            part = lookup.at(rows)
+            total = np.add(total, part, out=total) if part.ndim > 1 and total.shape == part.shape else total + part
+        total = _shaped(total, self.lookups[0].values.shape[-1])
         return total + self.trees(rows) if self.trees else total
 
     def __call__(self, rows: Rows) -> Floats:

@@ -93,10 +93,10 @@ class Balance:
         basis = _orthonormal(scaled[:, chosen].astype(float), 1e-3)[0]
         return replace(self, weights=(flags @ basis) @ basis.T * self.root.T / np.sqrt(self.information)[:, None])
 
-    def sure_range(self, values: Floats) -> float:
-        """What is left of that distance beyond its sampling error."""
+    def sure_range(self, values: Floats, share: float = 1.0) -> float:
+        """What is left of that distance beyond its sampling error, or a `share` of that."""
         means = self.means(values)
-        margins = Z * widening(len(self.information), 0.05) * self.errors(values)
+        margins = share * Z * widening(len(self.information), 0.05) * self.errors(values)
         return max(float(np.max((means - margins).max(axis=0) - (means + margins).min(axis=0))), 0.0)
 
 

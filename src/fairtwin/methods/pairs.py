@@ -23,7 +23,7 @@ from fairtwin.measure.results import DecisionRule, Results
 from fairtwin.measure.twins import KeptTwins, twin_groups
 from fairtwin.tables.rows import Rows
 
-MOST_TWINS_EACH = 4
+MOST_TWINS_EACH = 12
 LEAST_PAIRS = 30
 MOST_ENUMERATED = 3
 GROUP_ROOM = 1.5  # times the tolerance, for one group of several
@@ -52,7 +52,8 @@ class Pairs:
         """
         rng = np.random.default_rng([data.seed, len(among)])
         known = np.array(twin_groups(data.groups))
-        each = min(size // min(len(sources), 2), MOST_TWINS_EACH * len(among))
+        is_fixed = len(known) == 2 and all(len(versions) == 1 and not versions[0].uniforms for versions in sources)
+        each = min(size // min(len(sources), 2), (1 if is_fixed else MOST_TWINS_EACH) * len(among))
         index = np.resize(rng.permutation(len(among)), each)
         table = data.table.take(among)
         rows = Rows(table.values).take(index)

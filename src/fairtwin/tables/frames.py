@@ -98,12 +98,14 @@ def rebuild(
     source: Any, names: Sequence[str], index: Integers, changed: Mapping[str, pd.Series], keep: Sequence[str]
 ) -> Any:
     """The rows `index` and columns `keep` of `source`, whose columns are called `names`, with some replaced."""
-    places = [list(names).index(name) for name in keep]
+    place_of = {name: place for place, name in enumerate(names)}
+    places = [place_of[name] for name in keep]
     if isinstance(source, pd.DataFrame):
-        columns = [
-            changed[name].reset_index(drop=True) if name in changed else taken(source.iloc[:, at], index)
-            for name, at in zip(keep, places, strict=True)
-        ]
+        columns = []
+        for name, at in zip(keep, places, strict=True):
+            cells = changed[name].array if name in changed else source.iloc[:, at].array.take(index)
+            # pandas would guess a dtype for a bare array of objects.
+            columns.append(pd.Series(cells, dtype=object) if pd.api.types.is_object_dtype(cells) else cells)
         result = pd.DataFrame(dict(enumerate(columns)), index=pd.RangeIndex(len(index)), copy=False)
         result.index, result.columns = source.index[index], source.columns[places]
         return result

@@ -127,6 +127,9 @@ class BoostedFamily:
             features[block + 1] += values[leaf]
         return np.ascontiguousarray(features.T)
 
+    def unseen_features(self) -> Floats:
+        return self.features(self.trial.held)
+
     def scorer(self, coefficients: Floats, frontier: Frontier, tolerance: float) -> Scorer:
         target = self.problem.target
         weights = frontier.in_own_units(coefficients)

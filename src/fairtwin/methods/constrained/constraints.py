@@ -4,7 +4,7 @@ Figures are read off a `Standing`, so that any model can be judged by them. Pena
 from other people's twins than the figures do.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -20,6 +20,7 @@ from fairtwin.methods.trial import Standing, Trial
 SOFTNESS = 0.05  # of the spread: a gap below this is penalised by its square
 BALANCE = 14.0  # the weight of gaps in selection rate, without which what is left of the pairs' gaps favours one group
 CUT_WIDTH = 0.1  # of the spread: how near a cut-off a score must be for a small change to cross it
+RANK_NOISE = np.sqrt(1 - 3 / np.pi)  # of a mean rank's sampling error, the part that a normal score's mean lacks
 WHOLE = Limit()
 RATIO = Limit(3.0)  # at the usual tolerance, two groups' rates may differ by 9% of the share that is selected
 LOOSE_RATIO = Limit(5.0)  # 15%, for a blind score at a threshold that the user may never have chosen
@@ -297,11 +298,12 @@ class GroupGap:
 
     balance: Balance
     limit: Limit = LEVEL
+    chance: float = 0.0  # the share of its sampling error that is let pass
 
     def figures(self, scores: Standing) -> Floats:
         # The classes' ranks pull against each other, so gaps that are only chance cannot all be closed.
         found = self.balance.sure_range if scores.ranks.shape[1] > 1 else self.balance.likely_range
-        return np.array([found(scores.ranks)])
+        return np.array([min(found(scores.ranks), self.balance.sure_range(scores.ranks, self.chance))])
 
     def penalty(self, scores: LinearScores, multipliers: Floats) -> Floats:
         return scores.layout.whole(_squares(scores.rank_slopes(self.balance) / self.limit.room, multipliers))
@@ -368,6 +370,15 @@ def constraints_of(trial: Trial, *, reads_groups: bool) -> list[Held]:
     if reads_groups and trial.balance:
         found.append(GroupGap(trial.balance))
     return found
+
+
+def constraints_of_mixture(trial: Trial) -> list[Held]:
+    """Its groups are level in mean score, so their mean ranks still differ by chance.
+
+    To close that gap would only trade one estimate of the group's effect for a noisier one.
+    """
+    found = constraints_of(trial, reads_groups=True)
+    return [replace(each, chance=RANK_NOISE) if isinstance(each, GroupGap) else each for each in found]
 
 
 def largest_rate_gap(scores: Standing) -> float:

@@ -42,6 +42,9 @@ class BlindFamily:
     def features(self, people: Integers, twins: Rows | None = None) -> Floats:
         return self.terms.features(Rows(self.problem.table.values).take(people) if twins is None else twins)
 
+    def unseen_features(self) -> Floats:
+        return self.features(self.trial.held)
+
     def scorer(self, coefficients: Floats, frontier: Frontier, tolerance: float) -> Scorer:
         return Ordinary(self.card(coefficients, frontier, tolerance))
 
@@ -61,13 +64,18 @@ class BlindFamily:
 
 
 class GroupFamily:
-    """`cross_fitted` are mixtures that score some training rows in place of `mixture`, since they never saw them."""
+    """`cross_fitted` are mixtures that score some rows in place of `mixture`, since they never saw them.
+
+    `unseen` never saw the held-out rows, and scores them where skill is measured.
+    """
 
     overfits = False
 
-    def __init__(self, trial: Trial, mixture: Mixture, cross_fitted: Sequence[tuple[Integers, Mixture]]) -> None:
+    def __init__(
+        self, trial: Trial, mixture: Mixture, unseen: Mixture, cross_fitted: Sequence[tuple[Integers, Mixture]]
+    ) -> None:
         self.trial, self.problem, self.training = trial, trial.problem, trial.rows
-        self.mixtures = [mixture, *(each for _, each in cross_fitted)]
+        self.mixtures = [mixture, *(each for _, each in cross_fitted), unseen]
         self.scored_by = np.zeros(len(self.problem.table), dtype=int)
         for place, (index, _) in enumerate(cross_fitted, 1):
             self.scored_by[index] = place
@@ -87,6 +95,9 @@ class GroupFamily:
         return self.terms.features(
             self._choosing if twins is self.trial.choosing.twins else self._inputs(people, twins)
         )
+
+    def unseen_features(self) -> Floats:
+        return self.terms.features(self._inputs(self.trial.held, None, np.full(len(self.trial.held), -1)))
 
     def scorer(self, coefficients: Floats, frontier: Frontier, tolerance: float) -> Scorer:
         base, *lookups = self.terms.points(frontier.in_own_units(coefficients)).lookups
@@ -133,13 +144,14 @@ class GroupFamily:
                 values[cell, -1] = (points[cells == cell] if is_affected else points).mean(axis=0)
         return lookup
 
-    def _inputs(self, people: Integers, twins: Rows | None) -> Rows:
+    def _inputs(self, people: Integers, twins: Rows | None, scored_by: Integers | None = None) -> Rows:
+        scored_by = self.scored_by[people] if scored_by is None else scored_by
         rows = Rows(self.problem.table.values).take(people) if twins is None else twins
         groups = self.problem.groups.of(rows)[:, None]
         typical = at_typical(rows, self.typical, groups)
         scores = np.empty((len(people), self.problem.target.loss.outputs))
-        for place in np.unique(self.scored_by[people]):
-            mine = np.flatnonzero(self.scored_by[people] == place)
+        for place in np.unique(scored_by):
+            mine = np.flatnonzero(scored_by == place)
             scores[mine] = self.trial.scores(self.mixtures[place], people[mine], typical.take(mine))
         return with_inputs(rows, groups, scores, self.problem.target.loss)
 

@@ -1,6 +1,7 @@
 """One family of models at any tolerance, from one walk of the solver."""
 
 from dataclasses import replace
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
@@ -44,6 +45,9 @@ class ScoreFamily(Protocol):
 
     def features(self, people: Integers, twins: Rows | None = None) -> Floats:
         """The features of some people or, given `twins`, of those."""
+
+    def unseen_features(self) -> Floats:
+        """Those of the held-out rows, had their targets played no part in making them."""
 
     def scorer(self, coefficients: Floats, frontier: "Frontier", tolerance: float) -> Scorer: ...
 
@@ -121,7 +125,11 @@ class Frontier:
         knows_them = self.trial.is_apart and not self.family.overfits
         coefficients = self.learning.without(self._held, fitted) if knows_them else fitted.coefficients
         target = self.trial.problem.target
-        return target.loss.mean((self.layout.everyone[self._held] @ target.in_own_units(coefficients)).round(9))
+        return target.loss.mean((self._unseen_features @ target.in_own_units(coefficients)).round(9))
+
+    @cached_property
+    def _unseen_features(self) -> Floats:
+        return self.family.unseen_features().astype(float)
 
     def tried(self, tolerance: float) -> tuple[float, Floats]:
         """The gap, and the held-out rows' scores."""

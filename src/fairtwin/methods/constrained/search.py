@@ -18,15 +18,16 @@ import numpy as np
 from fairtwin.arrays import Floats
 from fairtwin.causal.structure import leading_columns
 from fairtwin.errors import FairtwinError, held_notices, listing, notify, notify_all
+from fairtwin.methods.alignment import align
 from fairtwin.methods.base import Problem
 from fairtwin.methods.constrained.boosted import BoostedFamily, Guide
-from fairtwin.methods.constrained.constraints import constraints_of
+from fairtwin.methods.constrained.constraints import constraints_of_mixture
 from fairtwin.methods.constrained.families import BlindFamily, GroupFamily
 from fairtwin.methods.constrained.frontier import LEAST_SKILL, Frontier
 from fairtwin.methods.constrained.ratio import RatioGoal, RatioSearch
 from fairtwin.methods.constrained.solver import NO_LIMIT, Solver
 from fairtwin.methods.learners import is_fitted_model
-from fairtwin.methods.mixture import fit_mixture, mixture_of
+from fairtwin.methods.mixture import mixture_of
 from fairtwin.methods.trial import Fit, Standing, Trial
 from fairtwin.running import progress
 from fairtwin.scoring.learners import Learner, Ordinary
@@ -132,7 +133,6 @@ class ConstrainedSearch(Search):
     def __init__(self, problem: Problem) -> None:
         self.trial = Trial(problem)
         self.problem = replace(problem, draws=_draws(self.trial))
-        self.base = self._input_of(self.trial.fit_ordinary())
 
     def automatic(self) -> Fit:
         """The usual tolerance if it keeps enough of the mixture's skill, and otherwise the least that does."""
@@ -206,15 +206,20 @@ class ConstrainedSearch(Search):
     @cached_property
     def _unseen(self) -> Floats:
         """The held-out rows' scores, from the training rows' mixture over every group."""
-        if len(self.problem.groups.seen) <= MOST_GROUPS:
-            return self._unaligned.held
-        return self.trial.scores(mixture_of(self.problem, self.base.learner, self.base.source), self.trial.held)
+        trial = self.trial
+        return trial.scores(mixture_of(self.problem, trial.fit_ordinary(), trial.orders[0]), trial.held)
+
+    @cached_property
+    def _learner(self) -> Learner:
+        """Of every row, so that the seed's choice of held-out rows does not sway it."""
+        trial = self.trial
+        return trial.fit_learner(np.arange(len(self.problem.table))) if trial.is_apart else trial.fit_ordinary()
 
     @cached_property
     def _mixture(self) -> tuple[Fit, list[str]]:
         """The aligned mixture of every row, and its notices, which matter only if it is the answer."""
         with held_notices() as notices:
-            return Fit(fit_mixture(self.problem)).measured(self.trial), notices
+            return Fit(align(mixture_of(self.problem, self._learner), self.problem)).measured(self.trial), notices
 
     @cached_property
     def _mixture_reach(self) -> float:
@@ -222,17 +227,20 @@ class ConstrainedSearch(Search):
         fit = self._mixture[0]
         assert fit.standing
         standing = self.trial.standing(fit.scorer, self.trial.choosing, fit.standing.everyone)
-        return max(each.limit.reach(each.figures(standing)) for each in constraints_of(self.trial, reads_groups=True))
+        return max(each.limit.reach(each.figures(standing)) for each in constraints_of_mixture(self.trial))
 
     @cached_property
     def _family(self) -> GroupFamily:
         trial = self.trial
         estimator = self.problem.estimator
+        unseen = self._input_of(trial.fit_ordinary())
         cross_fitted = []
         if estimator is not None and not is_fitted_model(estimator) and trial.is_apart:
             # A user's estimator may know its training rows by heart, so each is scored by a fit to the others.
             cross_fitted = [(half, self._input_of(trial.fit_learner(rest))) for half, rest in trial.halves()]
-        return GroupFamily(trial, self.base, cross_fitted)
+            cross_fitted.append((trial.held, unseen))
+        is_sampled = len(trial.rows) < len(self.problem.table)  # so large a table hardly misses the held-out rows
+        return GroupFamily(trial, unseen if is_sampled else self._input_of(self._learner), unseen, cross_fitted)
 
     @cached_property
     def _frontier(self) -> Frontier:
