@@ -30,7 +30,7 @@ import fairtwin
 
 Step = tuple[str, str, Callable[[], object]]  # its name, the step of LightGBM's that it is set beside, and its work
 FIT, SCORE, ROW = "LightGBM's fit", "LightGBM's scoring", "LightGBM's one row"
-LARGEST = ("wide", "long")  # these get only the main steps
+THOROUGH = ("small", "loans", "taiwan")  # the others get only the main steps
 WITH_COMMANDS = ("small", "loans")  # a command costs what its function does, plus starting and reading
 REVIEWS = {
     "`sensitivity`": lambda result: result.sensitivity(0.05),
@@ -132,7 +132,7 @@ def measure(name: str, only: list[str]) -> dict[str, str]:
     with TemporaryDirectory() as folder:
         os.chdir(folder)
         for step, unit, work in [*functions(case, plain), *(commands(case, plain) if name in WITH_COMMANDS else ())]:
-            if any(word in step for word in only) if only else name not in LARGEST or step in MAIN:
+            if any(word in step for word in only) if only else name in THOROUGH or step in MAIN:
                 ratio = seconds(work) / units[unit]
                 found[step] = f"{ratio:.0f}" if ratio >= 10 else f"{ratio:.1f}"
                 print(name, step, found[step], file=sys.stderr, flush=True)

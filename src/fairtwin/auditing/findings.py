@@ -23,7 +23,7 @@ from fairtwin.auditing.study import Study
 from fairtwin.auditing.subgroups import subgroups
 from fairtwin.auditing.tables.pay import pay_gaps
 from fairtwin.auditing.tables.premiums import premiums, without_twins
-from fairtwin.auditing.twins import TwinFigures
+from fairtwin.auditing.twins import TwinFigures, reads_group
 from fairtwin.measure.bounds import Adjusted
 from fairtwin.measure.figures import FIGURES, FLIP_RATE, RANK_GAP, headline_figures
 from fairtwin.measure.intervals import bounded, spanning
@@ -104,7 +104,7 @@ def findings(
         "coupling": coupling,
         "worst_intersection": twins.worst_intersection(twins.cuts(observed.results)),
         "subgroups": subgroups(twins, _ranks(backgrounds.alike, observed), has_real_gaps=holds and can_differ),
-        "direct_use": None if record else twins.direct_use(),
+        "direct_use": None if record or not reads_group(study) else twins.direct_use(),
         "densities": twins.densities(),
         "graph": describe_graph(study.structure, study.table.schema, stated),
         "order": {"open": orders.open, "other": other_order},

@@ -175,14 +175,12 @@ class TwinFigures:
         other = TwinFigures.sampled(study, "Other coupling", discrete, 12_000)
         return {"columns": list(discrete)} | other.measured.estimates([TWIN_GAP, FLIP_RATE], self.everyone)
 
-    def direct_use(self, pairing: Pairing | None = None) -> Figures | None:
+    def direct_use(self, pairing: Pairing | None = None) -> Figures:
         """What reading the group adds to each figure: that of twins, less that of twins shown in the person's group.
 
-        It is negative where the model reads the group in order to undo its effect, and None if it does not read it.
+        It is negative where the model reads the group in order to undo its effect.
         """
         study = self.study
-        if not reads_group(study):
-            return None
         pairing = pairing or Pairing(study.groups)
         sample = study.source.sample(study.affordable(DIRECT_BUDGET, 1 + pairing.each), least=SMALL_GROUP)
         swapped, kept = (

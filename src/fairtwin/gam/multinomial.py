@@ -5,7 +5,7 @@ from collections.abc import Collection
 import numpy as np
 import scipy  # its parts load on first use, and scoring needs none of `optimize`
 
-from fairtwin.arrays import Floats, Integers
+from fairtwin.arrays import Floats, Integers, gram
 from fairtwin.gam.design import INTERCEPT, Design, Term, split_by
 from fairtwin.gam.evidence import inverse_root, posterior_factor
 from fairtwin.gam.levels import LevelEffects
@@ -42,7 +42,7 @@ class _SoftmaxFit:
         self.observed = observed
         self.weight = weight
         self.variances = {INTERCEPT: 100.0} | dict.fromkeys(design.plain_terms(), PLAIN_VARIANCE)
-        self.matrix = design.matrix(self.variances)
+        self.matrix = design.matrix(self.variances, np.float32)
         self.coefficients: Floats = np.zeros((len(observed), len(self.matrix)))
         self.coefficients[:, 0] = np.log((observed.sum(axis=1) + 0.5) / weight.sum())
         self.levels = [LevelEffects([axis], design.rows, len(observed)) for axis in design.level_axes]
@@ -125,7 +125,7 @@ class _SoftmaxFit:
     def _add(self, variances: dict[Term, float]) -> None:
         if variances:
             self.variances |= variances
-            self.matrix = self.design.matrix(self.variances)
+            self.matrix = self.design.matrix(self.variances, np.float32)
             self.coefficients = np.pad(self.coefficients, [(0, 0), (0, sum(term.width for term in variances))])
 
     def _drop(self, terms: Collection[Term]) -> None:
@@ -161,7 +161,7 @@ def _admit(found: list[ScreenedTerm]) -> dict[Term, float]:
 def _softmax(logits: Floats) -> tuple[Floats, Floats]:
     """The chances of the classes, which are on the first axis, and the log of their normaliser."""
     top = logits.max(axis=0)
-    chances = np.exp(logits - top)
+    chances = np.exp(np.maximum(logits - top, -50))  # numbers that underflow are slow to compute with
     total = chances.sum(axis=0)
     chances /= total
     return chances, top + np.log(total)
@@ -176,14 +176,16 @@ def _solve(
     """
     whiten = _whiteners(matrix, weight, variances, start)
     totals = observed @ matrix.T
+    offset = offset.astype(np.float32)
+    single_weight = weight.astype(np.float32)
 
     def at(step: Floats) -> Floats:
         return start + (step.reshape(len(start), 1, -1) @ whiten)[:, 0]
 
     def loss(step: Floats) -> tuple[float, Floats]:
         coefficients = at(step)
-        chances, normaliser = _softmax(coefficients @ matrix + offset)
-        chances *= weight
+        chances, normaliser = _softmax(coefficients.astype(np.float32) @ matrix + offset)
+        chances *= single_weight
         value = weight @ normaliser - np.sum(coefficients * (totals - coefficients / variances / 2))
         gradient = chances @ matrix.T - totals + coefficients / variances
         return float(value), (whiten @ gradient[:, :, None]).ravel()
@@ -198,11 +200,12 @@ def _whiteners(matrix: Floats, weight: Floats, variances: Floats, coefficients: 
     stride = -(-matrix.shape[1] // CURVATURE_ROWS)
     some = np.ascontiguousarray(matrix[:, ::stride])
     # A rare level may be absent from the share, so the diagonal is topped up from all the rows.
-    absent = np.maximum(np.einsum("ij,ij->i", matrix, matrix) - stride * np.einsum("ij,ij->i", some, some), 0)
+    absent = np.maximum(
+        np.einsum("ij,ij->i", matrix, matrix, dtype=float) - stride * np.einsum("ij,ij->i", some, some, dtype=float), 0
+    )
     inverses = []
     for chance in _softmax(coefficients @ some)[0]:
         curvature = weight[::stride] * chance * (1 - chance)
-        weighted = some * np.sqrt(stride * curvature)
-        lower = posterior_factor(weighted @ weighted.T + np.diag(absent * curvature.mean()), variances)
+        lower = posterior_factor(gram(some.T, stride * curvature) + np.diag(absent * curvature.mean()), variances)
         inverses.append(inverse_root(lower))
     return np.stack(inverses)

@@ -15,7 +15,7 @@ from fairtwin.auditing.review.alternatives import SHARES, Alternatives, Change, 
 from fairtwin.auditing.review.kept import Kept
 from fairtwin.auditing.stand_in import StandIn
 from fairtwin.auditing.study import Study
-from fairtwin.auditing.twins import TwinFigures
+from fairtwin.auditing.twins import TwinFigures, reads_group
 from fairtwin.causal.engine import Engine
 from fairtwin.errors import FairtwinError
 from fairtwin.measure.figures import RANK_GAP
@@ -64,14 +64,15 @@ def _gaps(kept: Kept, study: Study, found: AttributeFindings) -> dict[Change, _G
         [part["through"] for part in parts],
     )
     expected = len(study.table.values) + 2 * len(SHARES)
+    has_direct_use = not isinstance(study.subject, StandIn) and reads_group(study)
     gaps = {}
     for each in alternatives:
-        gaps[each.what] = _measured(each, kept)
+        gaps[each.what] = _measured(each, kept, has_direct_use=has_direct_use)
         progress("Trying other assumptions", min(len(gaps), expected), expected)
     return gaps
 
 
-def _measured(each: Scenario, kept: Kept) -> _Gap:
+def _measured(each: Scenario, kept: Kept, *, has_direct_use: bool) -> _Gap:
     study = each.study
     affordable = study.affordable(BUDGET, each.pairing.width)
     draws = int(np.clip(affordable // len(study.table), 1, MOST_DRAWS))
@@ -84,7 +85,7 @@ def _measured(each: Scenario, kept: Kept) -> _Gap:
         "pairs": twins.pairs(cuts, {}),
         "cut_offs": twins.cut_offs(cuts, twins.everyone),
         "worst_intersection": twins.worst_intersection(cuts),
-        "direct_use": None if isinstance(study.subject, StandIn) else twins.direct_use(each.pairing),
+        "direct_use": twins.direct_use(each.pairing) if has_direct_use else None,
         "reference": study.labels(study.reference),
     }
     return _Gap(figures["rank_gap"]["estimate"], max(_sizes(figures)), each.detail)

@@ -38,6 +38,10 @@ class ParentSearch:
         self.costs: list[float] = (penalty * widths * widths[node] * np.log(moments.rows) / 2).tolist()
         self.candidates: list[int] = np.flatnonzero(knowledge.permitted[:, node] * widths * widths[node]).tolist()
         self.required = mask_of(knowledge.required[:, node])
+        self._wide = []  # for each width over 1, such candidates' features, and the correlations within each
+        for width in set(widths[self.candidates].tolist()) - {1}:
+            blocks = np.array([self.features[other] for other in self.candidates if widths[other] == width])
+            self._wide.append((blocks, moments.correlation[blocks[:, :, None], blocks[:, None]]))
         self._growth: dict[int, list[int]] = {}
         self._shrunk: dict[int, tuple[float, int]] = {}
 
@@ -79,16 +83,15 @@ class ParentSearch:
         own = shared[:, self.own]
         shared = shared / np.sqrt(own) if len(own) == 1 else np.linalg.solve(np.linalg.cholesky(own), shared)
         left = np.maximum(self.variances - (cross * slopes).sum(axis=0), 1e-12)
-        unexplained, gains = np.log(np.maximum(1 - (shared * shared).sum(axis=0) / left, 1e-12)).tolist(), []
+        change = np.log(np.maximum(1 - (shared * shared).sum(axis=0) / left, 1e-12))
+        for blocks, among in self._wide:
+            before = among - cross.T[blocks] @ slopes.T[blocks].swapaxes(1, 2)
+            after = before - (part := shared.T[blocks]) @ part.swapaxes(1, 2)
+            with np.errstate(invalid="ignore"):  # a parent's own block is singular, and is passed over
+                change[blocks[:, 0]] = np.linalg.slogdet(after)[1] - np.linalg.slogdet(before)[1]
+        changes, gains = change.tolist(), []
         for node in self.candidates:
-            if parents >> node & 1:
-                continue
-            block = self.features[node]
-            change = unexplained[block[0]]
-            if len(block) > 1:
-                before = correlation[block][:, block] - cross[:, block].T @ slopes[:, block]
-                change = _log_det(before - shared[:, block].T @ shared[:, block]) - _log_det(before)
-            if (loss := self.half * change + self.costs[node]) < 0:
+            if not parents >> node & 1 and (loss := self.half * changes[self.features[node][0]] + self.costs[node]) < 0:
                 gains.append((round(loss, 5), 1 << node))
         return [bit for _, bit in sorted(gains)]
 
