@@ -280,3 +280,12 @@ def test_a_score_of_kept_columns_has_no_subgroup_and_no_hidden_gap():
     found = audit(lambda t: np.sin(9 * t["age"]), table, stated).to_dict()
     assert found["subgroups"] == []
     assert found["hidden_gap"]["rank_gap"] == 0
+
+
+def test_a_limit_that_nothing_could_fail_is_refused():
+    loans = fairtwin.datasets.make_loans(200)
+    result = fairtwin.audit(lambda table: table["income"], loans.X, loans.assumptions, draws=1)
+    assert repr(result).startswith("Fails at the default limit of 0.05 on the rank gap.")
+    for limit in (5, float("nan"), -0.1, "0.05"):
+        with pytest.raises(fairtwin.FairtwinError, match="limit"):
+            result.verdict(limit)

@@ -6,11 +6,13 @@ everyone, and each group that is large enough to judge, is shown to be within it
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from math import inf
+from numbers import Real
 from typing import Any, Literal, NamedTuple
 
 from fairtwin.auditing.checks.base import FAILED
 from fairtwin.errors import FairtwinError, listing
-from fairtwin.measure.figures import FLIP_RATE, RANK_GAP, headline_figures
+from fairtwin.measure.figures import FLIP_RATE, RANK_GAP, TWIN_GAP, headline_figures
 from fairtwin.measure.intervals import Estimate, widening
 
 Data = Mapping[str, Any]
@@ -44,7 +46,13 @@ class GateSlice:
 
 class Objection(NamedTuple):
     verdict: Verdict
-    reason: str
+    finding: str
+    remedy: str
+    protected: Sequence[str] = ()
+
+    @property
+    def reason(self) -> str:
+        return f"{self.finding} {self.remedy}".rstrip()
 
 
 def require_figure(data: Data, figure: str) -> None:
@@ -59,13 +67,13 @@ def require_figure(data: Data, figure: str) -> None:
 
 
 def verdict(data: Data, limit: float, figure: str = RANK_GAP.name) -> Verdict:
-    found = _objections(data, limit, figure)
+    found = all_objections(data, limit, figure)
     return found[0].verdict if found else "pass"
 
 
 def objections(data: Data, limit: float, figure: str = RANK_GAP.name) -> list[str]:
     """Why the audit in `data` does not pass. Empty if it does."""
-    return [each.reason for each in _objections(data, limit, figure)]
+    return [each.reason for each in all_objections(data, limit, figure)]
 
 
 def beside_limit(value: float, limit: float) -> str:
@@ -79,9 +87,13 @@ def beside_limit(value: float, limit: float) -> str:
     return f"{next(on_its_side, value):,.12g}"
 
 
-def _objections(data: Data, limit: float, figure: str) -> list[Objection]:
+def all_objections(data: Data, limit: float, figure: str) -> list[Objection]:
     """For each protected column, the broadest slice with the worst result, and any doubt. Failures come first."""
     require_figure(data, figure)
+    if not (isinstance(limit, Real) and 0 <= float(limit) < inf):
+        raise FairtwinError(f"limit must be a number, 0 or more, and is {limit!r}.")
+    if figure != TWIN_GAP.name and limit > 1:
+        raise FairtwinError(f"{figure} is a share, so a limit of {limit:g} can never fail. 5% is 0.05.")
     audits: list[Data] = [{**data, **each} for each in data["attributes"]] or [data]
     tables = [list(slices_of(audit, figure)) for audit in audits]
     allowance = widening(sum(map(len, tables)), FALSE_ALARMS)
@@ -90,9 +102,10 @@ def _objections(data: Data, limit: float, figure: str) -> list[Objection]:
         trust = _trust_in_twins(audit)
         results = (_tested(each, limit, allowance, trust, audit["hidden_gap"][figure]) for each in table)
         tested = sorted(filter(None, results), key=_failures_first)
-        doubts = [Objection("inconclusive", reason) for reason in _doubts(audit, figure)]
+        doubts = [Objection("inconclusive", *doubt) for doubt in _doubts(audit, figure)]
         about = f"for {listing(audit['reference'])}, " if data["attributes"] else ""
-        found += [each._replace(reason=about + each.reason) for each in [*tested[:1], *doubts]]
+        protected = list(audit["reference"])
+        found += [each._replace(finding=about + each.finding, protected=protected) for each in [*tested[:1], *doubts]]
     return sorted(found, key=_failures_first)
 
 
@@ -114,30 +127,30 @@ def _tested(each: GateSlice, limit: float, allowance: float, trust: float, hidde
     for found, share, verb in measures:
         if found and share * (found["estimate"] - allowance * (found["estimate"] - found["low"])) - hidden > most:
             return Objection(
-                "fail", f"{each.what} {verb} {beside_limit(found['estimate'], most)}, {over}. {each.remedy}"
+                "fail", f"{each.what} {verb} {beside_limit(found['estimate'], most)}, {over}.", each.remedy
             )
     for found, _, verb in measures:
         if found and found["estimate" if each.is_required else "low"] > most:
             size = beside_limit(found["estimate"], most)
-            return Objection("inconclusive", f"{each.what} {verb} {size}, {over}, but not clearly. {each.to_settle}")
+            return Objection("inconclusive", f"{each.what} {verb} {size}, {over}, but not clearly.", each.to_settle)
     if each.is_required and (found := each.by_twins):
         # Every such slice must pass, so this test needs no allowance for their number.
         high = found["estimate"] + widening(1, 2 * FALSE_PASSES) * (found["high"] - found["estimate"]) + hidden
         if high > most:
             seen = f"is {found['estimate']:.3g}, but" if found["estimate"] else "is not seen, but"
             return Objection(
-                "inconclusive", f"{each.what} {seen} could be up to {beside_limit(high, most)}. {each.to_settle}"
+                "inconclusive", f"{each.what} {seen} could be up to {beside_limit(high, most)}.", each.to_settle
             )
     return None
 
 
-def _doubts(data: Data, figure: str) -> Iterator[str]:
+def _doubts(data: Data, figure: str) -> Iterator[tuple[str, str]]:
     """Why figures that are within the limit would show nothing. A withheld figure comes with a failed check."""
     for check in data["checks"]:
         if check["status"] == FAILED and check["bears_on_figures"]:
-            yield f"a check failed ({check['name']}). {check['finding']}"
+            yield f"a check failed ({check['name']}).", check["finding"]
     if figure == FLIP_RATE.name and not data["withheld"] and all(cut["cut_off"] != "own" for cut in data["cut_offs"]):
-        yield "the cut-off selects everyone or no one, so the flip rate says nothing. Correct --threshold."
+        yield "the cut-off selects everyone or no one, so the flip rate says nothing.", "Correct --threshold."
 
 
 def slices_of(data: Data, figure: str) -> Iterator[GateSlice]:

@@ -83,9 +83,11 @@ class AuditResult(Result):
         self._kept = kept
 
     def __repr__(self) -> str:
+        from fairtwin.auditing.ruling import ruling
         from fairtwin.report.findings import findings
 
-        return "\n".join(findings(self._data))
+        ruled = ruling(self._data)
+        return "\n".join([f"{ruled.word} {ruled.terms}.", *findings(self._data)])
 
     @property
     def rank_gap(self) -> Estimate | None:
