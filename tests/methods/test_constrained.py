@@ -364,3 +364,13 @@ def test_the_frontier_has_no_skill_on_noise_though_the_model_learned_from_every_
     y = np.random.default_rng(0).integers(2, size=len(train.X))
     forest = RandomForestClassifier(10, n_jobs=1)
     assert FairClassifier(train.assumptions, forest, tolerance=0.2).fit(train.X, y).frontier_["auc"].max() < 0.6
+
+
+@pytest.mark.parametrize("method", ["constrained", "blind"])
+def test_a_score_of_the_held_columns_alone_has_no_gap(method):
+    rng = np.random.default_rng(0)
+    male = rng.random(600) < 0.5
+    X = pd.DataFrame({"sex": male, "age": rng.normal(male), "flag": rng.random(600) < 0.2 + 0.6 * male})
+    y = X["age"] ** 2 + X["flag"] + rng.normal(size=600) > 1.5
+    model = FairClassifier(Assumptions("sex", unaffected="age"), method=method, tolerance=0).fit(X, y)
+    assert model.rank_gap_ == model.frontier_["rank_gap"].min() == 0

@@ -1,6 +1,6 @@
 """Rows set aside, with their twins, on which a method's rank gap and accuracy are measured."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -195,6 +195,7 @@ class Standing:
     pairs: Pairs
     everyone: Floats  # of the trial's `rows`
     twins: Floats
+    is_safe: bool = field(default=False, kw_only=True)  # it reads only columns that twins keep, so they miss nothing
 
     @property
     def own(self) -> Floats:
@@ -226,6 +227,8 @@ class Standing:
     @cached_property
     def sets(self) -> list[PairedRanks]:
         """Each set, with what it misses of the gaps between real groups."""
+        if self.is_safe:
+            return self.as_drawn
         found = zip(self.as_drawn, self.trial.balances, strict=True)
         return [each.answering(balance, self.ranks, self.curves) if balance else each for each, balance in found]
 
@@ -258,8 +261,8 @@ class Fit:
     basis: str | None = None  # why that one: "stated", "strength", "usual", "skill" or "ratio"
     impact_ratio: float | None = None  # the lowest among the trial's rows, if one was asked for
 
-    def measured(self, trial: Trial, everyone: Floats | None = None) -> "Fit":
-        return replace(self, standing=trial.standing(self.scorer, trial.checking, everyone))
+    def measured(self, trial: Trial, everyone: Floats | None = None, *, is_safe: bool = False) -> "Fit":
+        return replace(self, standing=replace(trial.standing(self.scorer, trial.checking, everyone), is_safe=is_safe))
 
     @property
     def trial(self) -> Trial | None:

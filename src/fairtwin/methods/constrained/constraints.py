@@ -60,7 +60,12 @@ class TrialFeatures:
         raw = self.everyone @ coefficients
         twins = raw[trial.places(trial.choosing.people)] + self.choosing @ coefficients[self.unsafe]
         everyone, twins = (trial.problem.target.loss.mean(each.round(9)) for each in (raw, twins))  # ties stay ties
-        return LinearScores(trial, trial.choosing, everyone, twins, self, coefficients, raw)
+        return LinearScores(
+            trial, trial.choosing, everyone, twins, self, coefficients, raw, is_safe=self.is_safe(coefficients)
+        )
+
+    def is_safe(self, coefficients: Floats) -> bool:
+        return not coefficients[self.unsafe].any()
 
     def whole(self, matrix: Floats) -> Floats:
         """A penalty on the unsafe features, as one on them all."""

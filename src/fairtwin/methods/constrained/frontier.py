@@ -141,6 +141,8 @@ class Frontier:
     def fit_of(self, solution: Solution, tolerance: float) -> Fit:
         """The scorer itself is measured, and not the solver's account of it."""
         scorer = self.family.scorer(solution.coefficients, self, tolerance)
-        fit = Fit(scorer).measured(self.trial, self.family.everyone(scorer))
+        fit = Fit(scorer).measured(
+            self.trial, self.family.everyone(scorer), is_safe=self.layout.is_safe(solution.coefficients)
+        )
         progress(TASK, 2, 2)
         return replace(fit, unseen=self._unseen(solution), tolerance=tolerance)

@@ -103,7 +103,7 @@ def _promised(frontier: Frontier, tolerance: float, remedy: str) -> Fit:
             f"{'the trees are too rough for it' if frontier.family.overfits else cause}. "
             f"{_workable(frontier, tolerance)} Raise `tolerance` (--tolerance){remedy}."
         )
-    if skill < LITTLE_SKILL and not solution.coefficients[~frontier.family.is_safe].any():
+    if skill < LITTLE_SKILL and frontier.layout.is_safe(solution.coefficients):
         notify(
             f"A rank gap within {tolerance:.3g} was met only by ignoring every column that the group affects, "
             f"which loses most of the skill. Raise `tolerance`{remedy}."
