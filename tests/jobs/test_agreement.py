@@ -122,6 +122,14 @@ def test_a_month_for_a_year_stops_it_but_a_later_year_or_a_few_people_do_not():
         check_ranges(schema, usual)
 
 
+def test_a_rare_flag_or_count_may_be_zero_for_everyone():
+    table = X[["sex"]].assign(flag=(X.index < 3) * 1, liens=(X.index < 9) * (X.index + 1))
+    schema = infer_schema(table, fairtwin.Assumptions("sex"))
+    check_ranges(schema, table[9:])
+    with pytest.raises(DataError, match="'liens' runs from"):
+        check_ranges(schema, table.assign(liens=500))
+
+
 def test_whole_thousands_stop_it_too(run):
     assert "'savings' runs from" in run(X.assign(savings=X["savings"] // 1000), status=1)
 

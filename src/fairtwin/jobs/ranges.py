@@ -25,7 +25,7 @@ def check_ranges(schema: Schema, rows: pd.DataFrame, accepted: Collection[str] =
         values = values[~np.isnan(values)]
         # Zero is the same in every unit, so it says nothing. A few others among many zeros may be true extremes.
         telling = values[values != 0] if np.count_nonzero(values) >= _ENOUGH else values
-        if len(telling) and (column.far_outside(telling).mean() > 0.5 or _has_shrunk(column, telling)):
+        if len(telling) and (column.far_outside(telling).mean() > 0.5 or _has_shrunk(column, values[values != 0])):
             raise DataError(
                 f"Column {column.name!r} runs from {_range(column, values.min(), values.max())} here, and ran from "
                 f"{_range(column, column.low, column.high)} in training. {_likely_cause(column, telling)} "
@@ -49,9 +49,9 @@ def _has_moved(column: Column, values: Floats) -> bool:
 
 def _has_shrunk(column: Column, values: Floats) -> bool:
     """Where training's range reaches down to zero, thousands and fractions lie inside it, all at its very foot."""
-    largest = np.abs(values).max()
     if column.dates or len(values) < _ENOUGH:
         return False
+    largest = np.abs(values).max()
     in_fractions = (column.whole and largest < column.high / 300) or (largest <= 1 and 20 <= column.high <= 1000)
     return bool(largest < column.typical / 10 or (in_fractions and np.mean(values % 1 != 0) >= 0.5))
 
