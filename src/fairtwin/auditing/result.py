@@ -125,7 +125,7 @@ class AuditResult(Result):
     def sensitivity(self, limit: float) -> pd.DataFrame:
         """The rank gap under other assumptions, and whether each `overturns` the verdict at this limit.
 
-        Each row is a `change`, with its `column` or its `share` of hidden causes. It costs one to four audits. Like
+        Each row is a `change`, with its `column` or its `share` of hidden causes. It costs two to five audits. Like
         `harmed` and `since`, it also adds its findings to the report and to `to_dict`.
         """
         with held_notices(), serial_algebra():  # the audit has given them
