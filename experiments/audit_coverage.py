@@ -11,7 +11,7 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
-from scipy.special import expit, ndtri
+from scipy import special  # its functions cannot be sent to a worker under their bare names
 
 import fairtwin
 
@@ -67,13 +67,13 @@ class WideWorld:
                 level = (latent[:, None] * LEVELS - np.log(-np.log(noise[place]))).argmax(axis=1)
                 numbers[place], columns[f"x{place:02}"] = LEVELS[level], np.array(list("abc"))[level]
             else:
-                numbers[place] = columns[f"x{place:02}"] = FORMS[place % 5](latent + ndtri(noise[place, :, 0]))
+                numbers[place] = columns[f"x{place:02}"] = FORMS[place % 5](latent + special.ndtri(noise[place, :, 0]))
         return pd.DataFrame(columns)
 
     def score(self, table: pd.DataFrame) -> np.ndarray:
         columns = (table[f"x{place:02}"] for place in range(COLUMNS))
         numbers = [c.map(dict(zip("abc", LEVELS, strict=True))) if k % 5 == 4 else c for k, c in enumerate(columns)]
-        return expit(self.worth @ np.array(numbers, dtype=float))
+        return special.expit(self.worth @ np.array(numbers, dtype=float))
 
     def draw(self, rows: int, seed: int) -> tuple[pd.DataFrame, pd.DataFrame]:
         """People, and their true twins."""

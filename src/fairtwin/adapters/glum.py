@@ -29,6 +29,7 @@ def adapt(model: Any) -> Adapted | None:
     else:
         call = model.predict
         layout = {"width": model.n_features_in_}
+    call = partial(then, call, np.atleast_1d)  # glum 3.2 gives one row a bare number
     if isinstance(model.family_instance, BinomialDistribution):
         return Adapted(model, chances=partial(then, call, as_chances), **layout)
     return Adapted(model, call, gives_numbers=True, **layout)

@@ -65,7 +65,7 @@ def plain(value: object) -> Level:
 def spellings(cells: pd.Series) -> tuple[np.ndarray, list[Level]]:
     """Each cell's place in a list of the distinct cells, whose last entry is None, for missing."""
     try:
-        codes, distinct = pd.factorize(cells.array)
+        codes, distinct = pd.factorize(cells)
     except (TypeError, NotImplementedError) as error:
         raise CellTypeError(
             f"Column {cells.name!r} holds lists or other containers, and each argument must be a string or a number. "
