@@ -155,8 +155,10 @@ class ConstrainedSearch(Search):
         # Beyond the mixture's own gap, the mixture is the better choice, if it is one.
         last = 1.0 if self.problem.monotone else self._unaligned.gap
         choices = [each / 1000 for each in range(round(1000 * TOLERANCE) + 1, ceil(1000 * last) + 1)]
-        # The mixture has its skill at level rates, so those need not give way. The first walk often keeps them so.
-        level = frontier.solver if self.problem.monotone else frontier.with_rates_within(TOLERANCE)
+        # Under its own order the mixture has its skill at level rates, so those need not give way. The first walk often
+        # keeps them so.
+        is_level = not self.problem.monotone and len(self.trial.orders) == 1
+        level = frontier.with_rates_within(TOLERANCE) if is_level else frontier.solver
         for solver in (frontier.solver, level):
             place = bisect_left(choices, True, key=partial(is_enough, solver))
             if place < len(choices) or self.problem.monotone:
