@@ -83,4 +83,4 @@ def test_unknown_ways_and_idle_cut_offs_give_no_figures():
     assert "Nothing says which way is good" in str(result)
     rates = audit(lambda t: 0.04 + 0.02 * (t["sex"] == "f"), X, Assumptions("sex"))
     assert rates.flip_rate is None
-    assert str(rates).startswith("The rank gap is 50.0")
+    assert str(rates).splitlines()[1].startswith("The rank gap is 50.0")
