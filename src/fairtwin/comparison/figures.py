@@ -13,12 +13,9 @@ from fairtwin.comparison.setup import Setup
 from fairtwin.measure.figures import RANK_GAP, TWIN_GAP, Figure, headline_figures
 from fairtwin.measure.intervals import Estimate, bounded, mean_of_terms, spanning
 from fairtwin.measure.measurement import Measurement, Slice
-from fairtwin.measure.pooling import spanned
-from fairtwin.measure.rates import Rates, WeightedRates, benchmark
 from fairtwin.measure.replicates import Distance, pooled_mean
 from fairtwin.measure.skill import Predictions, Skill
 from fairtwin.measure.stakes import among_approved
-from fairtwin.tables.groups import SMALL_GROUP
 from fairtwin.tables.persons import persons_at
 
 Row = dict[str, Any]
@@ -46,31 +43,17 @@ class CrossValidated:
         person = persons_at(setup.whole.table.person, rows)
         self.folds = folds
         self.rows = rows
-        self.person = person
         self.known = setup.has_outcome[rows]
         self.predictions = Predictions.joined([fold.predictions for fold in folds], persons_at(person, self.known))
         self.judged = [(fold.measured, fold.everyone) for fold in folds if fold.measured]
         self.sizes = [float(setup.weight[fold.rows].sum()) for fold in folds if fold.measured]
-        self.rates = None
-        if selected := [fold.selected for fold in folds if fold.selected is not None]:
-            self.rates = Rates(setup.belonging[rows], np.concatenate(selected), setup.weight[rows], person)
-        self.weighted = None  # the rates at the other extreme, if an address may feed the probabilities and the table
-        if self.rates and setup.whole.membership and setup.whole.membership.may_shape_rows:
-            self.weighted = WeightedRates(self.rates.belonging, self.rates.selected, self.rates.weight, person)
-
-    @property
-    def rated(self) -> list[int]:
-        """The groups, as places in `setup.belonging`, whose rows say as much as a few known people do."""
-        return [] if self.rates is None else np.flatnonzero(self.rates.counts >= SMALL_GROUP).tolist()
-
-    @cached_property
-    def selection(self) -> Selection | None:
-        return None if self.rates is None else Selection.of(self.setup, self.rows, self.rates.selected)
+        selected = [fold.selected for fold in folds if fold.selected is not None]
+        self.selection = Selection(setup, rows, np.concatenate(selected)) if selected else None
 
     @cached_property
     def nearby(self) -> dict[float, Selection]:
         return {
-            rate: Selection.of(self.setup, self.rows, np.concatenate([fold.nearby[rate] for fold in self.folds]))
+            rate: Selection(self.setup, self.rows, np.concatenate([fold.nearby[rate] for fold in self.folds]))
             for rate in self.folds[0].nearby
         }
 
@@ -91,12 +74,12 @@ class CrossValidated:
     def _stakes(self) -> dict[str, Floats]:
         """The terms of each figure of the approved people who have an outcome."""
         setup = self.setup
-        if self.rates is None or len(setup.rule.classes) != 2:
+        if self.selection is None or len(setup.rule.classes) != 2:
             return {}
         values = {"bad_rate": 1.0 * (self.predictions.truth != setup.rule.counted)}
         if setup.worth is not None:
             values["profit"] = setup.worth[self.rows[self.known]]
-        selected = self.rates.selected[self.known]
+        selected = self.selection.selected[self.known]
         return {name: among_approved(each, selected, self.predictions.weight) for name, each in values.items()}
 
     def _mean(self, terms: Floats) -> Estimate | None:
@@ -119,19 +102,17 @@ class CrossValidated:
         found |= {name: self._mean(terms) for name, terms in self._stakes.items()}
         if bad := found.get("bad_rate"):
             found["bad_rate"] = bounded(bad["estimate"], bad["low"], bad["high"], 0, 1)
-        if self.rates and not self.known.all():
-            found["approved_unknown"] = float(np.average(~self.known, weights=self.rates.weight * self.rates.selected))
+        if self.selection and not self.known.all():
+            approved = self.setup.weight[self.rows] * self.selection.selected
+            found["approved_unknown"] = float(np.average(~self.known, weights=approved))
         found["judge_error"] = self._twin_error(TWIN_GAP)
         found["rank_error"] = self._twin_error(RANK_GAP)
-        extremes = self._lowest_and_benchmark()
-        found["impact_ratio"] = self.rates.ratio(*extremes) if self.rates and extremes else None
-        if self.weighted and extremes:
-            found["impact_ratio"] = spanned(found["impact_ratio"], self.weighted.ratio(*extremes))
+        found["impact_ratio"] = self.selection and self.selection.ratio(self.selection.lowest())
         return found
 
     def less(self, other: "CrossValidated") -> dict[str, Estimate | None]:
         """The differences from another candidate, on the same people and twins."""
-        ratio = self._ratio_less(other, self.rates, other.rates)
+        now, before = self.selection, other.selection
         pairs = zip(self.judged, other.judged, strict=True)
         gap = pooled_mean(
             [mine.difference(theirs, RANK_GAP, where) for (mine, where), (theirs, _) in pairs], self.sizes
@@ -141,7 +122,7 @@ class CrossValidated:
         low = gap.value - gap.margin - max(excess, 0)
         high = gap.value + gap.margin - min(excess, 0)
         return self.costs_less(other) | {
-            "impact_ratio": spanned(ratio, self._ratio_less(other, self.weighted, other.weighted)),
+            "impact_ratio": now.change(now.lowest(), before, before.lowest()) if now and before else None,
             "rank_gap": self._spanning_plain(bounded(gap.value, low, high, -1, 1)),
         }
 
@@ -164,30 +145,6 @@ class CrossValidated:
     def _twin_error(self, figure: Figure) -> float:
         distance = self._distance(figure)
         return min(distance.twin_error, distance.mean.value)
-
-    def _lowest_and_benchmark(self) -> tuple[int, int] | None:
-        """People of unknown group are neither."""
-        if self.rates is None:
-            return None
-        rates = self.rates.rates
-        rated = [group for group in self.rated if group in self.setup.known]
-        if len(rated) < 2:
-            return None
-        # A rate that is estimated from weak probabilities is too rough to be anyone's benchmark.
-        best = benchmark(rates, self.rates.sizes, rated if self.setup.whole.membership else self.setup.known)
-        lowest = min((group for group in rated if group != best), key=rates.__getitem__)
-        return (lowest if rates[lowest] <= rates[best] else best, best) if rates[best] else None
-
-    def _ratio_less(self, other: "CrossValidated", mine: Rates | None, theirs: Rates | None) -> Estimate | None:
-        terms = self._ratio_terms(mine) - other._ratio_terms(theirs)
-        mean = mean_of_terms(terms, self.setup.weight[self.rows], self.person)
-        return None if mean is None else mean.estimate()
-
-    def _ratio_terms(self, rates: Rates | None) -> Floats:
-        extremes = self._lowest_and_benchmark()
-        if rates is None or extremes is None:
-            return np.full(len(self.rows), np.nan)
-        return rates.ratio_terms(*extremes)
 
 
 def ranked(rows: list[Row], reference: str, skill: Skill) -> list[Row]:

@@ -8,6 +8,7 @@ from fairtwin.auditing.explain.graph import describe_graph
 from fairtwin.comparison.candidates import IN_SERVICE, Candidate, summary_of
 from fairtwin.comparison.figures import CrossValidated, Row, ranked, sensible_picks
 from fairtwin.comparison.folds import Contest
+from fairtwin.comparison.ratios import Selection
 from fairtwin.comparison.setup import Setup
 from fairtwin.methods import METHODS
 
@@ -22,7 +23,7 @@ def rows_of(contest: Contest) -> list[Row]:
     rows = []
     for candidate, result in results.items():
         row = _describe(candidate, setup) | result.figures() | result.ratios(contest.contrasts or [], reference)
-        row |= {"difference": result.less(reference), "selection_rates": _selection_rates(result)}
+        row |= {"difference": result.less(reference), "selection_rates": _selection_rates(result.selection)}
         if candidate.goal:
             row["tolerance"] = contest.tolerances[candidate]
         if row["ratios"]:
@@ -66,18 +67,18 @@ def findings_of(contest: Contest, folds: int) -> dict[str, Any]:
     }
 
 
-def _selection_rates(result: CrossValidated) -> list[Row]:
-    if result.rates is None:
+def _selection_rates(selection: Selection | None) -> list[Row]:
+    if selection is None:
         return []
-    whole = result.setup.whole
+    whole, rates = selection.setup.whole, selection.rates()
     return [
         {
             "group": whole.groups.labels(whole.groups.seen[place]),
-            "unknown": place not in result.setup.known,
-            "rate": float(result.rates.rates[place]),
-            "weighted": float(result.rates.weighted[place]) if whole.membership else None,
+            "unknown": place not in selection.setup.known,
+            "rate": float(rates.rates[place]),
+            "weighted": float(rates.weighted[place]) if whole.membership else None,
         }
-        for place in result.rated
+        for place in selection.rated()
     ]
 
 
