@@ -256,3 +256,9 @@ model.fit(X)
 def test_a_bad_setting_is_named(option):
     with pytest.raises(fairtwin.FairtwinError, match=next(iter(option))):
         fairtwin.CVAE(WORLD.assumptions, **option).fit(WORLD.X)
+
+
+def test_copies_of_a_person_teach_it_nothing_more():
+    copies = WORLD.X.assign(id=WORLD.X.index).loc[WORLD.X.index.repeat(2)]
+    model = fairtwin.CVAE(replace(WORLD.assumptions, person="id"), **QUICK | {"epochs": 3}).fit(copies)
+    np.testing.assert_allclose(model.engine_.losses, fitted().engine_.losses[:3], rtol=1e-4)

@@ -6,7 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
-from fairtwin.arrays import Floats
+from fairtwin.arrays import Flags, Floats, Integers
 from fairtwin.assumptions import Assumptions
 from fairtwin.causal.derivation import find_derived
 from fairtwin.causal.effects import irrelevant_parents, narrowed_for
@@ -28,6 +28,7 @@ from fairtwin.tables.columns import Column
 from fairtwin.tables.persons import one_row_each
 from fairtwin.tables.rows import Rows
 from fairtwin.tables.schema import Schema, Table
+from fairtwin.tables.weights import representative
 
 MOST_COLUMNS = 500
 FEW_BLANKS = 30
@@ -48,9 +49,20 @@ def design_of(table: Table) -> Design:
     return Design.of(Rows(table.values), table.schema.categories, table.schema.protected)
 
 
-def independent_rows(table: Table, design: Design) -> Design:
-    """The table's design, with one row for each person. A mechanism would take more for further evidence."""
-    return design if table.person is None else design.select(design.rows, one_row_each(table.person, design.groups()))
+def learned_from(
+    table: Table, members: Integers, seed: int, weight: Floats | None, among: Flags | bool = True
+) -> Integers:
+    """One row of each person, resampled by weight. A causal model would take more for further evidence."""
+    once = np.isin(np.arange(len(table)), one_row_each(table.person, members, seed))
+    return representative(once & among, members, weight, seed)
+
+
+def independent_rows(table: Table, design: Design, seed: int = 0, weight: Floats | None = None) -> tuple[Table, Design]:
+    """The rows that a causal model is `learned_from`, with the whole table's bases."""
+    if table.person is None and weight is None:
+        return table, design
+    index = learned_from(table, design.groups(), seed, weight)
+    return table.take(index), design.select(design.rows, index)
 
 
 def structure_of(stated: Assumptions, schema: Schema, design: Design) -> Structure:

@@ -84,7 +84,7 @@ class CausalModel(BaseEstimator):
         table = with_persons(infer_schema(X, stated).encode(X), stated)
         groups, seed = count_groups(table), seed_of(self.random_state)
         with serial_algebra():
-            engine = self.fit_source(stated, table, design_of(table), seed)
+            engine = self.fit_source(stated, *independent_rows(table, design_of(table), seed), seed)
         equations = [name for name, recipe in (self.mechanisms or {}).items() if isinstance(recipe, Equation)]
         amounts = [name for name in engine.derived if table.schema[name].kind in ("continuous", "heaped")]
         schema = table.schema.unbounded([*equations, *amounts])
@@ -95,7 +95,7 @@ class CausalModel(BaseEstimator):
     def fit_source(
         self, stated: Assumptions, table: Table, design: Design, seed: int, structure: Structure | None = None
     ) -> TwinSource:
-        """Fit on a table that is already encoded; estimators and the audit call this."""
+        """Fit on encoded rows that are independent and count equally; estimators and the audit call this."""
         structure, recipes = structure or structure_of(stated, table.schema, design), dict(self.mechanisms or {})
         for name, recipe in recipes.items():
             if name not in structure.parents and name != stated.target:
@@ -105,7 +105,7 @@ class CausalModel(BaseEstimator):
                 raise AssumptionsError(
                     f"Wrap the mechanism of {name!r} in fairtwin.Equation or fairtwin.AdditiveNoise."
                 )
-        return fit_engine(structure, table.schema, independent_rows(table, design), recipes, seed, stated.allowed)
+        return fit_engine(structure, table.schema, design, recipes, seed, stated.allowed)
 
     def twins(
         self, X: Any, group: Any, *, y: Any = None, draws: int = 1, noise: Mapping[str, Any] | None = None

@@ -4,13 +4,11 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
-import numpy as np
-
 from fairtwin.arrays import Floats, Integers
 from fairtwin.assumptions import Assumptions
 from fairtwin.causal.discovery.learned import LearnedGraph
 from fairtwin.causal.engine import TwinSource
-from fairtwin.causal.fitting import design_of, structure_of
+from fairtwin.causal.fitting import design_of, independent_rows, structure_of
 from fairtwin.causal.membership import Membership, read_without_groups
 from fairtwin.causal.model import require_assumptions, require_causal_model
 from fairtwin.causal.structure import Structure, resolve
@@ -18,10 +16,8 @@ from fairtwin.gam.design import Design
 from fairtwin.running import seed_of, serial_algebra
 from fairtwin.tables.columns import Column
 from fairtwin.tables.groups import Groups, count_groups
-from fairtwin.tables.persons import one_row_each
 from fairtwin.tables.schema import Schema, Table
 from fairtwin.tables.target import as_figure, check_target_absent
-from fairtwin.tables.weights import representative
 
 
 @dataclass(eq=False)
@@ -88,12 +84,7 @@ class TrainingData:
 
     def fit_source(self, structure: Structure) -> TwinSource:
         """A causal model of the people that the rows stand for."""
-        table, design = self.table, self.design
-        if self.weight is not None:
-            members = self.groups.of(table.values)
-            once = np.isin(np.arange(len(table)), one_row_each(table.person, members))
-            index = representative(once, members, self.weight, self.seed)
-            table, design = replace(table.take(index), person=None), design.select(design.rows, index)
+        table, design = independent_rows(self.table, self.design, self.seed, self.weight)
         return self.model.fit_source(self.stated, table, design, self.seed, structure)
 
     def take(self, index: Integers) -> "TrainingData":

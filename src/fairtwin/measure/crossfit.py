@@ -11,7 +11,7 @@ from fairtwin.arrays import Flags, Floats, Integers
 from fairtwin.assumptions import Assumptions
 from fairtwin.causal.draws import free_draws
 from fairtwin.causal.engine import Noise, TwinSource
-from fairtwin.causal.fitting import design_of
+from fairtwin.causal.fitting import design_of, learned_from
 from fairtwin.causal.structure import Structure
 from fairtwin.gam.design import Design
 from fairtwin.measure.replicates import FITTED, Sample, Version
@@ -22,7 +22,6 @@ from fairtwin.tables.persons import one_row_each, persons_at
 from fairtwin.tables.rows import Rows
 from fairtwin.tables.schema import Table
 from fairtwin.tables.splits import deal
-from fairtwin.tables.weights import representative
 
 FOLDS = 2
 LEAST_SAMPLED = 200  # rows of a group
@@ -73,8 +72,8 @@ class Halves:
 
     def training(self, fold: int) -> tuple[Table, Design]:
         """The rows from which a fold's twins are learned."""
-        among = (self.fold_of != fold) & self.is_independent
-        rows = replace(self.table.take(representative(among, self.members, self.weight, self.seed)), person=None)
+        index = learned_from(self.table, self.members, self.seed, self.weight, self.fold_of != fold)
+        rows = replace(self.table.take(index), person=None)
         return rows, design_of(rows)
 
     def fold(

@@ -98,7 +98,7 @@ def learn_graph(
     table = with_target(table, y, stated)
     with serial_algebra():
         encoded = with_persons(infer_schema(table, stated).encode(table), stated)
-        design = independent_rows(encoded, design_of(encoded))
+        design = independent_rows(encoded, design_of(encoded))[1]
         return discover(design, stated, search, seed_of(random_state), bootstrap).to_networkx()
 
 

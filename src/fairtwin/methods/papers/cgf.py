@@ -13,6 +13,7 @@ edges, and twins are what is computed, since a discrete mediator needs a discret
 
 from dataclasses import replace
 
+from fairtwin.causal.fitting import independent_rows
 from fairtwin.methods.alignment import align
 from fairtwin.methods.base import Problem
 from fairtwin.methods.learners import fit_learner
@@ -32,7 +33,7 @@ def with_learned_graph(problem: Problem) -> Problem:
         labelled = data.with_target(problem.target.column(data.target_name), problem.target.values)
         model = CGF() if problem.causal_model is None else problem.causal_model
         learner = model if isinstance(model, CGF) else CGF()
-        graph = learner.learn(labelled.stated, labelled.table, labelled.design, data.seed)
+        graph = learner.learn(labelled.stated, *independent_rows(labelled.table, labelled.design), data.seed)
         stated = with_graph(labelled.stated, graph)
         data.under_learned_graph = replace(data, stated=stated, model=model, order=None, graph=graph)
     return replace(problem, data=data.under_learned_graph)

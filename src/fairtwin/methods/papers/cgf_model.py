@@ -9,7 +9,7 @@ from functools import partial
 from fairtwin.assumptions import Assumptions
 from fairtwin.causal.discovery.learned import SEARCHES, LearnedGraph, discover
 from fairtwin.causal.engine import TwinSource
-from fairtwin.causal.fitting import fit_engine, independent_rows, structure_of
+from fairtwin.causal.fitting import fit_engine, structure_of
 from fairtwin.causal.model import CausalModel
 from fairtwin.causal.structure import Structure
 from fairtwin.errors import FairtwinError, suggestion
@@ -65,7 +65,6 @@ class CGF(CausalModel):
         self, stated: Assumptions, table: Table, design: Design, seed: int, structure: Structure | None = None
     ) -> TwinSource:
         self._check()
-        design = independent_rows(table, design)
         if structure is None:
             learned = (
                 stated if stated.graph is not None else with_graph(stated, self.learn(stated, table, design, seed))
