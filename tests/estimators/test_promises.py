@@ -5,15 +5,22 @@ import sqlite3
 import numpy as np
 import pandas as pd
 import pytest
+import xgboost
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from lightgbm import Dataset, LGBMRegressor, train
+from lightgbm import Dataset, LGBMClassifier, LGBMRegressor, train
+from sklearn.compose import make_column_transformer
+from sklearn.decomposition import PCA
 from sklearn.frozen import FrozenEstimator
 from sklearn.metrics import roc_auc_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 import fairtwin
 from fairtwin import Assumptions, FairClassifier, FairRegressor, FairtwinError
+from fairtwin.causal.training_data import TrainingData
 from fairtwin.measure.figures import rank_gap
+from fairtwin.methods.directions import inherited_monotone
 from fairtwin.scoring.losses import tamed
 
 BY_AGE = Assumptions("group", unaffected="age")
@@ -174,6 +181,27 @@ def test_an_estimators_monotone_constraints_bind_the_final_score(is_fitted):
     y = y + 2 * X["x1"]
     model = FairRegressor(BY_AGE, FrozenEstimator(trees.fit(X, y)) if is_fitted else trees).fit(X, y)
     assert (model.predict(X.assign(x0=X["x0"] + 0.3)) >= model.predict(X) - 1e-9).all()
+
+
+def inherited(estimator, X, y, monotone=None):
+    data = TrainingData.of(X, y, BY_AGE, None, 0)
+    target = (FairRegressor if y.dtype == float else FairClassifier)(BY_AGE).target_of(data, pd.Series(y), None)
+    return inherited_monotone(estimator, data, target, monotone)
+
+
+def test_constraints_are_traced_to_the_tables_columns_or_refused():
+    X, _, y = people(300, 0)
+    trees = LGBMRegressor(n_estimators=2, monotone_constraints=[1, 1, 0], verbose=-1)
+    steps = make_column_transformer((FunctionTransformer(np.negative), ["x1"]), (StandardScaler(), ["x0", "age"]))
+    pipeline = make_pipeline(steps, trees)
+    assert inherited(pipeline, X, y) == inherited(FrozenEstimator(pipeline.fit(X, y)), X, y) == {"x0": 1, "x1": -1}
+    booster = xgboost.train({"monotone_constraints": {"x0": -1}}, xgboost.DMatrix(X[["x1", "x0"]], y), 2)
+    assert inherited(booster, X, y) == {"x0": -1}
+    several = LGBMClassifier(monotone_constraints=[1, 0, 0, 0]), X, np.digitize(y, [-1, 1])
+    for unclear in (several, (make_pipeline(PCA(3), trees), X, y)):
+        with pytest.raises(FairtwinError, match="State that in `monotone`"):
+            inherited(*unclear)
+    assert inherited(*several, {"x0": -1}) == {"x0": -1}
 
 
 def test_a_booster_of_the_first_label_keeps_its_direction():

@@ -1,6 +1,7 @@
 """Growing trees with a user's LightGBM or XGBoost settings, under an objective of ours."""
 
 import json
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -189,21 +190,30 @@ def _for_columns(estimator: Any, names: Sequence[str], columns: Sequence[str]) -
     return settings
 
 
-def own_monotone(estimator: Any, names: Sequence[str], columns: Sequence[str]) -> dict[str, int]:
-    """The directions that a booster, fitted or not, states for a table with `names`. In a pipeline it reads others."""
-    source = adapted(estimator)
-    settings = source.model.get_params() if hasattr(source.model, "get_params") else getattr(source.model, "params", {})
-    settings = settings if isinstance(settings, Mapping) else {}
-    given = next((settings[key] for key in _MONOTONE if key in settings and settings[key] is not None), ())
-    if not len(given):
-        return {}
-    spelt = {(source.respell or str)(name): name for name in names}
-    names = [spelt.get(name, name) for name in source.names] or names
+def _settings(model: Any) -> Mapping[str, Any]:
+    """Those of an estimator and all its parts, or of a booster. Empty for anything else."""
+    if hasattr(model, "get_params") and not isinstance(model, type):
+        return model.get_params()
+    if library_of(model) == "xgboost":
+        return dict(re.findall(r'"(\w+)":"([^"]*)"', model.save_config()))
+    return model.params if library_of(model) == "lightgbm" else {}
+
+
+def own_monotone(model: Any, names: Sequence[str] = ()) -> dict[str, int]:
+    """The directions that a model, fitted or not, states for the columns that it is given, which have `names`."""
+    settings = _settings(model)
+    given = next((settings[key] for key in _MONOTONE if settings.get(key) is not None), ())
     if isinstance(given, str) and ":" in given:  # CatBoost's "income:1,debt:-1"
         given = dict(entry.strip().rsplit(":", 1) for entry in given.split(","))
-    signs = given if isinstance(given, Mapping) else _named(_MONOTONE[0], _parsed(given), names, columns)
+    signs = given.items() if isinstance(given, Mapping) else enumerate(_parsed(given))
     places = {str(place): name for place, name in enumerate(names)}
-    return {key if key in names else places.get(str(key), key): int(sign) for key, sign in signs.items()}
+    places |= {name: name for name in names}
+    return {places.get(str(key), str(key)): int(sign) for key, sign in signs if int(sign)}
+
+
+def has_monotone(model: Any) -> bool:
+    """Whether it, or any part of it, states a direction."""
+    return any(own_monotone(part) for part in (model, *_settings(model).values()))
 
 
 def _parsed(value: Any) -> Any:

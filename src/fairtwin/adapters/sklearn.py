@@ -58,6 +58,12 @@ def last_step(model: Any) -> Any:
     return last_step(model.steps[-1][1]) if isinstance(model, Pipeline) else model
 
 
+def fed_to_last(model: Any, inputs: Any) -> Any:
+    """What a fitted pipeline's earlier steps make of the inputs."""
+    model = unwrapped(model)
+    return fed_to_last(model[-1], model[:-1].transform(inputs)) if isinstance(model, Pipeline) else inputs
+
+
 def columns_dropped(model: Any) -> set[str]:
     """The named columns that a pipeline's first step throws away, and so need not be given."""
     first = first_step(model)

@@ -27,14 +27,13 @@ from fairtwin.estimators.settings import (
     checked_strength,
     checked_tolerance,
     checked_without,
-    inherited_monotone,
 )
 from fairtwin.measure.figures import RANK_GAP
 from fairtwin.measure.ranks import NOTABLE_MISS, check_selection_rate
 from fairtwin.methods import METHODS, method_for, method_name
 from fairtwin.methods.base import Problem, Target
 from fairtwin.methods.constrained.search import BlindSearch, Tolerance
-from fairtwin.methods.directions import wrong_way
+from fairtwin.methods.directions import inherited_monotone, wrong_way
 from fairtwin.methods.sharing import Shared
 from fairtwin.methods.trial import Fit, Trial
 from fairtwin.running import batches, serial_algebra
@@ -184,8 +183,8 @@ class FairPredictor(Predictor, TwinEstimator):
 
     def _problem(self, data: TrainingData, target: Target, name: str, strength: float) -> Problem:
         monotone = checked_monotone(name, self.monotone, data.table.schema)
-        if name == "constrained" and self.estimator is not None and target.loss.outputs == 1:
-            signs = inherited_monotone(self.estimator, data.table, target) | dict(self.monotone or {})
+        if name == "constrained" and self.estimator is not None:
+            signs = inherited_monotone(self.estimator, data, target, self.monotone)
             monotone = checked_monotone(name, signs, data.table.schema)
         found = Problem(data, target, self.estimator, self.symmetric, strength, self.draws, self.causal_model, monotone)
         places = () if METHODS[name].reads_groups else data.table.schema.places

@@ -6,14 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from fairtwin.adapters.growing import own_monotone
 from fairtwin.errors import FairtwinError, listing, suggestion
 from fairtwin.methods import METHODS
-from fairtwin.methods.base import Target
 from fairtwin.methods.constrained.ratio import RatioGoal
 from fairtwin.methods.constrained.search import TOLERANCE, Tolerance
-from fairtwin.methods.learners import as_it_is, is_fitted_model
-from fairtwin.tables.schema import Schema, Table
+from fairtwin.tables.schema import Schema
 
 
 def checked_strength(name: str, strength: Any) -> float | None:
@@ -60,17 +57,6 @@ def checked_monotone(name: str, monotone: Any, schema: Schema) -> dict[str, int]
                 f"`monotone` names {column!r}, whose levels have no order. List them in order in `kinds` (--kind)."
             )
     return signs
-
-
-def inherited_monotone(estimator: Any, table: Table, target: Target) -> dict[str, int]:
-    """Constraints on the model inside would not survive its average over twins, so the final score takes them on."""
-    schema = table.schema
-    signs = own_monotone(estimator, list(table.frame.columns), schema.ordinary)
-    # A fitted model may give the chance of the first label, and not of the second.
-    way = -1 if signs and is_fitted_model(estimator) and as_it_is(estimator, table, target).classes == (1, 0) else 1
-    return {
-        name: way * sign for name, sign in signs.items() if name in schema.ordinary and name not in schema.categories
-    }
 
 
 def checked_without(name: str, without: Any, schema: Schema) -> tuple[str, ...]:

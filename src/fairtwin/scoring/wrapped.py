@@ -43,13 +43,15 @@ class OnNumbers:
     def adapted(self) -> Adapted:
         return adapted(self.estimator)
 
-    def __call__(self, table: Table, rows: Rows) -> Floats:
+    def inputs(self, table: Table, rows: Rows) -> Any:
         if self.features and self.layout:
-            frame = laid_out(self.features, self.layout, rows, categories=self.categories)
-            return predictions(self.adapted, frame, self.classes).reshape(*rows.shape, -1)
+            return laid_out(self.features, self.layout, rows, categories=self.categories)
         matrix = (feature_matrix(self.features, rows) - self.centre) / self.unit
-        flat = predictions(self.adapted, matrix.reshape(-1, matrix.shape[-1]), self.classes)
-        return flat.reshape(*matrix.shape[:-1], -1)
+        return matrix.reshape(-1, matrix.shape[-1])
+
+    def __call__(self, table: Table, rows: Rows) -> Floats:
+        flat = predictions(self.adapted, self.inputs(table, rows), self.classes)
+        return flat.reshape(rows.shape[0], -1, flat.shape[-1])
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,12 +68,14 @@ class OnTable:
     def adapted(self) -> Adapted:
         return adapted(self.estimator)
 
-    def __call__(self, table: Table, rows: Rows) -> Floats:
+    def inputs(self, table: Table, rows: Rows) -> Any:
         absent = [name for name in self.columns if name not in table.frame.columns]
         if absent:
             raise DataError(f"The table lacks {listing(absent)}, which the estimator reads. Add the column.")
-        inputs = padded(inputs_for(self.adapted, table, rows, self.columns), self.columns, self.layout)
-        flat = predictions(self.adapted, inputs, self.classes)
+        return padded(inputs_for(self.adapted, table, rows, self.columns), self.columns, self.layout)
+
+    def __call__(self, table: Table, rows: Rows) -> Floats:
+        flat = predictions(self.adapted, self.inputs(table, rows), self.classes)
         return flat.reshape(len(table), -1, flat.shape[-1])
 
 
