@@ -136,6 +136,10 @@ def test_a_long_tail_that_is_a_sum_keeps_squared_error():
         (lightgbm.LGBMRegressor(objective="huber"), None),
         (xgboost.XGBRegressor(objective="reg:tweedie"), 1.5),
         (xgboost.XGBRegressor(objective="count:poisson"), 1),
+        (
+            xgboost.train({"objective": "reg:tweedie", "tweedie_variance_power": 1.3}, xgboost.DMatrix([[0]], [1]), 1),
+            1.3,
+        ),
         (HistGradientBoostingRegressor(loss="gamma"), 2),
         (HistGradientBoostingRegressor(), 0),
         (make_pipeline(PoissonRegressor()), 1),

@@ -1,7 +1,6 @@
 """Growing trees with a user's LightGBM or XGBoost settings, under an objective of ours."""
 
 import json
-import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -10,7 +9,7 @@ import numpy as np
 from sklearn.base import clone
 
 from fairtwin.adapters.libraries import adapted, library_of
-from fairtwin.adapters.settings import CATEGORY_SETTINGS, column_settings
+from fairtwin.adapters.settings import CATEGORY_SETTINGS, column_settings, settings_of
 from fairtwin.arrays import Floats, Integers
 from fairtwin.errors import FairtwinError, listing
 from fairtwin.gam.boosting import lightgbm
@@ -190,18 +189,9 @@ def _for_columns(estimator: Any, names: Sequence[str], columns: Sequence[str]) -
     return settings
 
 
-def _settings(model: Any) -> Mapping[str, Any]:
-    """Those of an estimator and all its parts, or of a booster. Empty for anything else."""
-    if hasattr(model, "get_params") and not isinstance(model, type):
-        return model.get_params()
-    if library_of(model) == "xgboost":
-        return dict(re.findall(r'"(\w+)":"([^"]*)"', model.save_config()))
-    return model.params if library_of(model) == "lightgbm" else {}
-
-
 def own_monotone(model: Any, names: Sequence[str] = ()) -> dict[str, int]:
     """The directions that a model, fitted or not, states for the columns that it is given, which have `names`."""
-    settings = _settings(model)
+    settings = settings_of(model)
     given = next((settings[key] for key in _MONOTONE if settings.get(key) is not None), ())
     if isinstance(given, str) and ":" in given:  # CatBoost's "income:1,debt:-1"
         given = dict(entry.strip().rsplit(":", 1) for entry in given.split(","))
@@ -213,7 +203,7 @@ def own_monotone(model: Any, names: Sequence[str] = ()) -> dict[str, int]:
 
 def has_monotone(model: Any) -> bool:
     """Whether it, or any part of it, states a direction."""
-    return any(own_monotone(part) for part in (model, *_settings(model).values()))
+    return any(own_monotone(part) for part in (model, *settings_of(model).values()))
 
 
 def _parsed(value: Any) -> Any:

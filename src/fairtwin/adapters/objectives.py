@@ -2,10 +2,9 @@
 
 from typing import Any, NamedTuple
 
-from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import GammaRegressor, PoissonRegressor, TweedieRegressor
 
-from fairtwin.adapters.libraries import library_of
+from fairtwin.adapters.settings import settings_of
 from fairtwin.adapters.sklearn import last_step
 
 USUAL_POWER = 1.5  # of a Tweedie objective, in every library that has a default
@@ -26,14 +25,11 @@ class Objective(NamedTuple):
 
 def objective_of(estimator: Any) -> Objective | None:
     """None if it states none."""
-    model = last_step(estimator.estimator if isinstance(estimator, FrozenEstimator) else estimator)
+    model = last_step(estimator)
     if isinstance(model, PoissonRegressor | GammaRegressor | TweedieRegressor):
         usual = 1.0 if isinstance(model, PoissonRegressor) else 2.0
         return Objective(type(model).__name__, float(model.get_params().get("power", usual)))
-    if hasattr(model, "get_params") and not isinstance(model, type):
-        settings = model.get_params()
-    else:
-        settings = getattr(model, "params", {}) if library_of(model) == "lightgbm" else {}
+    settings = settings_of(model)
     stated = next((settings[key] for key in _SETTINGS if settings.get(key) not in (None, _UNSET)), None)
     if stated is None:
         return None
@@ -41,5 +37,5 @@ def objective_of(estimator: Any) -> Objective | None:
     if "tweedie" in name.lower():
         written = name.partition("variance_power=")[2].partition(";")[0] or name.partition("(")[2].rstrip(")")
         power = written or settings.get("tweedie_variance_power") or getattr(stated, "power", USUAL_POWER)
-        return Objective(name, float(power))
+        return Objective(name, round(float(power), 6))  # XGBoost keeps it in single precision
     return Objective(name, 0.0 if name in _SQUARED else _POWERS.get(name))

@@ -1,5 +1,6 @@
-"""The settings of an unfitted estimator that point at columns, by their place or their name."""
+"""A model's settings, and those of an unfitted one that point at columns, by their place or their name."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -21,6 +22,15 @@ _OTHERS = (
     "interaction_constraints interaction_cst forcedsplits_filename forcedbins_filename ignored_features "
     "per_float_feature_quantization first_feature_use_penalties per_object_feature_penalties"
 )
+
+
+def settings_of(model: Any) -> Mapping[str, Any]:
+    """Those of an estimator and all its parts, or of a booster. Empty for anything else."""
+    if hasattr(model, "get_params") and not isinstance(model, type):
+        return model.get_params()
+    if library_of(model) == "xgboost":
+        return dict(re.findall(r'"(\w+)":"([^"]*)"', model.save_config()))
+    return model.params if library_of(model) == "lightgbm" else {}
 
 
 def column_settings(estimator: Any) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fairtwin.adapters.base import Call
+from fairtwin.adapters.base import Call, as_chances
 from fairtwin.adapters.rules import Clues, rule_of
 from fairtwin.adapters.subject import Audited, subject_of
 from fairtwin.arrays import Flags, Floats
@@ -56,17 +56,10 @@ def _merged_labels(call: Call, labels: tuple[Level, ...], inputs: Any) -> np.nda
     return np.where(are_named(found, labels), str(as_one(labels)), OTHER).astype(object)[places]
 
 
-def _chances(call: Call, inputs: Any) -> Floats:
-    """Of each class. Of two, a model may give only the second's."""
-    chances = np.asarray(call(inputs), dtype=float)
-    chances = chances.reshape(len(chances), -1)
-    return np.hstack([1 - chances, chances]) if chances.shape[1] == 1 else chances
-
-
 def _summed(call: Call, good: Flags, inputs: Any) -> Floats:
-    return _chances(call, inputs)[:, good].sum(axis=1)
+    return as_chances(call(inputs))[:, good].sum(axis=1)
 
 
 def _likeliest(audited: Audited, inputs: Any) -> np.ndarray:
-    places = audited.rule.decide(_chances(audited.call, inputs)).decision
+    places = audited.rule.decide(as_chances(audited.call(inputs))).decision
     return np.array(audited.rule.classes, dtype=object)[places.astype(int)]

@@ -75,14 +75,14 @@ class Candidate:
 REFERENCE, UNAWARE, IN_SERVICE = Candidate("unconstrained"), Candidate("unaware"), Candidate("in_service")
 
 
-def candidates_of(names: str | Iterable[str] | None, reference: Candidate = REFERENCE) -> list[Candidate]:
+def candidates_of(names: Iterable[str] | None, reference: Candidate = REFERENCE) -> list[Candidate]:
     """The candidates that `names` ask for, and the one that the others are measured against.
 
     >>> [each.name for each in candidates_of(["ce", "blind:0.60"])]
     ['noise', 'blind:0.6', 'unconstrained']
     """
     found = []
-    for name in METHODS if names is None else [names] if isinstance(names, str) else names:
+    for name in METHODS if names is None else names:
         one = candidate_of(name)
         method = METHODS[one.method]
         if ":" in name or "@" in name or not (method.search or method.dial):
