@@ -1,6 +1,7 @@
 """No false all-clear: the gate, and the checks that it rests on."""
 
 import logging
+import re
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,7 @@ import pytest
 
 import fairtwin
 from fairtwin import Assumptions, audit
+from fairtwin.auditing.gate import verdict
 
 STATED = Assumptions("sex", unaffected="age", favourable="high")
 rng, ROWS = np.random.default_rng(0), 2000
@@ -136,6 +138,22 @@ def test_reading_the_group_fails_only_where_it_parts_twins():
     assert "Take 'sex' out of the model" in result.objections(0.05)[0]
     assert audit(fair, X, STATED).to_dict()["direct_use"]["rank_gap"]["high"] < -0.1
     assert audit(lambda t: t["pay"], X, STATED).to_dict()["direct_use"] is None
+
+
+def test_a_model_that_marks_down_those_who_did_not_tell_their_group_fails():
+    table = X[:1500].assign(sex=X["sex"].mask(np.arange(ROWS) % 20 == 0, "Prefer not to say"))
+    result = audit(lambda t: t["age"] - 9 * (t["sex"] == "Prefer not to say"), table, STATED, threshold=0)
+    assert (result.verdict(0.05), result.rank_gap["estimate"]) == ("fail", 0)
+    assert "whose group is unknown" in result.objections(0.05)[0]
+    assert "Every person got the same" not in str(result)
+    assert "of “Prefer not to say” miss the favourable decision" in re.sub("<[^>]*>", "", result.to_html())
+
+
+def test_there_is_no_pass_while_the_flips_at_the_models_own_cut_off_look_over_the_limit():
+    data = audit(lambda t: t["age"], X[:1000], STATED, threshold=1).to_dict()
+    assert verdict(data, 0.05) == "pass"
+    data["cut_offs"][0]["as_rank_gap"] = {"estimate": 0.06, "low": 0.04, "high": 0.08}
+    assert verdict(data, 0.05) == "inconclusive"
 
 
 def test_a_narrow_cut_off_that_shuts_out_one_group_or_one_intersection_fails():

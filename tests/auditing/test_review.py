@@ -106,7 +106,7 @@ def test_no_assumption_excuses_reading_the_group():
 
 
 def test_a_limit_in_points_is_refused():
-    with pytest.raises(FairtwinError, match=r"5 points is 0\.05"):
+    with pytest.raises(FairtwinError, match=r"5% is 0\.05"):
         audit(by_test, world(200), STATED).sensitivity(5)
 
 

@@ -277,6 +277,22 @@ def test_an_open_place_among_many_columns_is_met_under_the_order_that_the_data_s
     assert rank_gap(own, model.predict(twins)[:, None], own) < 0.04
 
 
+def test_auto_gives_way_under_an_open_order_and_does_not_fall_back_to_one_orders_mixture():
+    rng = np.random.default_rng(0)
+    g, (a, e, f, noise) = rng.integers(0, 2, 1500), rng.standard_normal((4, 1500))
+
+    def people(group):
+        m = 2 * (a + 2 * g) + 2 * group + e
+        return pd.DataFrame({"g": group, "a": a + 2 * g, "m": m, "b": f - 1.5 * m + 2 * g})
+
+    X, twins = people(g), people(1 - g)
+    with pytest.warns(Notice, match="causal orders"):
+        model = FairRegressor(Assumptions("g", unfair="g -> m")).fit(X, X["m"] + X["a"] / 2 + noise)
+    own = model.predict(X)[:, None]
+    assert model.tolerance_basis_ == "skill"
+    assert rank_gap(own, model.predict(twins)[:, None], own) < model.tolerance_ < 0.1  # the mixture leaves 0.4
+
+
 def test_a_blank_where_training_had_none_is_named():
     train = world("skewed", 2000)
     model, name = FairClassifier(train.assumptions).fit(train.X, train.y), train.X.columns[-1]
@@ -357,6 +373,14 @@ def test_chance_between_mean_ranks_and_mean_scores_does_not_unseat_the_mixture()
         )
         kept += np.allclose(default, mixture)
     assert kept >= 10
+
+
+def test_the_frontier_gives_a_constant_the_skill_of_a_guess():
+    rng = np.random.default_rng(0)
+    male = rng.random(400) < 0.5
+    X = pd.DataFrame({"sex": male, "height": rng.normal(2 * male)})
+    model = FairClassifier(Assumptions("sex"), method="blind", tolerance=0.5).fit(X, rng.normal(X["height"]) > 1)
+    assert set(model.frontier_.query("rank_gap == 0")["auc"]) == {0.5}
 
 
 def test_the_frontier_has_no_skill_on_noise_though_the_model_learned_from_every_row():

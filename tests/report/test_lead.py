@@ -118,12 +118,52 @@ def test_harm_is_sought_in_scores_and_in_real_groups_before_none_is_reported():
     assert "Worse off than their twins, in mean score: “female” by" in first_screen(data)
     for row in data["twins"]:
         row["shift"] = around(0, 0.01)
-    assert "Among people otherwise alike, “female” is" in first_screen(data)
+    assert "Among people alike in “age” and “occupation”, “female” is" in first_screen(data)
     for row in data["adjusted"]["groups"]:
         row["gap"] = row["gap"] and around(0, 0.2)
     text = first_screen(data)
     assert "No whole group is clearly worse off, which does not rule out harm." in text
-    assert "Selection rate of people otherwise alike." in text
+    assert "Selection rate of people alike in “age” and “occupation”." in text
+
+
+def test_a_raw_gap_is_not_said_to_be_among_people_who_are_alike():
+    data = small_audit()
+    data["withheld"], data["adjusted"]["columns"] = ["rank_gap"], []
+    assert "Overall, “female” is" in (text := first_screen(data))
+    assert "alike" not in text
+
+
+def test_a_small_group_is_named_where_only_it_is_harmed():
+    data = large_audit(6, 8)
+    for row in data["twins"]:
+        row |= {"would_gain": around(0), "shift": around(0, 0.01)}
+    for row in data["adjusted"]["groups"]:
+        row["gap"] = row["gap"] and around(0, 0.2)
+    data["twins"][-1] |= {"small": True, "judged": False, "would_gain": around(0.4, 0.1)}
+    assert "40.0% of “level 5” miss the favourable decision" in first_screen(data, limit=0.01)
+
+
+def test_a_clear_route_is_not_called_the_chief_one_beside_a_larger_unsure_one():
+    data = small_audit()
+    data["order"]["open"] = ["income", "savings"]
+    sizes = {"income": around(-0.2, 0.5), "savings": around(-0.05, 0.01)}
+    for part in data["drivers"]:
+        part |= sizes.get(part["through"], around(0))
+    assert re.search("“savings”.*More may come through “income”", first_screen(data))
+
+
+def test_the_worst_of_many_groups_is_called_harmed_only_beyond_what_chance_gives():
+    def said(data, margin):
+        for row in data["twins"]:
+            row |= {"would_gain": around(0), "shift": around(0, 0.01), "small": False}
+        for row in data["adjusted"]["groups"]:
+            row["gap"] = row["gap"] and around(0, 0.2)
+        data["twins"][0]["shift"] = around(0.1, margin)
+        return "Worse off than their twins, in mean score:" in first_screen(data)
+
+    assert said(small_audit(), 0.09)
+    assert not said(large_audit(6, 8), 0.09)
+    assert said(large_audit(6, 8), 0.07)
 
 
 def test_a_gap_between_two_of_many_groups_is_not_lost_in_their_mean():
@@ -138,7 +178,7 @@ def test_real_groups_say_who_is_harmed_where_the_twins_cannot():
     recorded["model"]["stand_in"] = STAND_IN
     gap = next(abs(row["gap"]["estimate"]) for row in recorded["adjusted"]["groups"] if row["gap"])
     for data in (recorded, withheld):
-        assert f"otherwise alike, “female” is {100 * gap:.1f} points below “male”" in first_screen(data)
+        assert f"alike in “age” and “occupation”, “female” is {100 * gap:.1f} points below “male”" in first_screen(data)
     assert "a stand-in scored the twins" in first_screen(recorded)
     assert "Through Unknown" in first_screen(withheld)
 

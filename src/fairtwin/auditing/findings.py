@@ -96,6 +96,7 @@ def findings(
         _drawn(other, _Backgrounds.of(other.study), stated, observed, read, precise=not orders.open)
         for other in other_draws
     ]
+    is_read = not record and reads_group(study)
     drawn: DrawnFindings = pooled(first, others)
     found: AttributeFindings = {
         "reference": study.labels(study.reference),
@@ -104,7 +105,8 @@ def findings(
         "coupling": coupling,
         "worst_intersection": twins.worst_intersection(twins.cuts(observed.results)),
         "subgroups": subgroups(twins, _ranks(backgrounds.alike, observed), has_real_gaps=holds and can_differ),
-        "direct_use": None if record or not reads_group(study) else twins.direct_use(),
+        "direct_use": twins.direct_use() if is_read else None,
+        "direct_use_of_unknown": twins.direct_use(of=study.unknown) if is_read and study.unknown else None,
         "densities": twins.densities(),
         "graph": describe_graph(study.structure, study.table.schema, stated),
         "order": {"open": orders.open, "other": other_order},
@@ -209,7 +211,7 @@ def _withhold(found: AttributeFindings) -> None:
                 if figure.name in holder:
                     holder[figure.name] = None
     found["worst_intersection"] = None
-    found["direct_use"] = None
+    found["direct_use"] = found["direct_use_of_unknown"] = None
     found["premiums"] = without_twins(found["premiums"])
     found["cut_offs"] = []
     found["pairs"] = []

@@ -141,6 +141,7 @@ class AttributeFindings(DrawnFindings):
     worst_intersection: Intersection | None
     subgroups: list[Subgroup]
     direct_use: Figures | None
+    direct_use_of_unknown: Figures | None
     densities: Densities
     graph: dict[str, Any]
     order: Order

@@ -17,8 +17,10 @@ from fairtwin.measure.intervals import Estimate, widening
 
 Data = Mapping[str, Any]
 Verdict = Literal["pass", "fail", "inconclusive"]
+End = Literal["low", "estimate", "high"]
 FALSE_ALARMS = 0.05  # over all slices, and in both directions
 FALSE_PASSES = 0.05  # of a model that is just over the limit
+SLIGHT_GAP = 0.02  # in rank. Where twins hardly move, a trace of error must not excuse every slice.
 # Multiples of the limit.
 NARROW_ROOM = 2.0  # for a subgroup, or a cut-off at either end: twins are least sure there, and it is the worst of many
 UNSEEN_ROOM = 1.5  # for the most that the twins could have missed, which is the worst of many upper limits
@@ -39,7 +41,7 @@ class GateSlice:
     by_twins: Estimate | None
     bound: Estimate | None = None  # from real groups
     room: float = 1.0
-    is_required: bool = False  # whether it must be shown to be within the limit
+    within: End = "low"  # the end of its interval that a pass needs to be within the limit
     remedy: str = _REFIT
     to_settle: str = _MORE_ROWS
 
@@ -67,7 +69,10 @@ def require_figure(data: Data, figure: str) -> None:
 
 
 def verdict(data: Data, limit: float, figure: str = RANK_GAP.name) -> Verdict:
-    found = all_objections(data, limit, figure)
+    return verdict_of(all_objections(data, limit, figure))
+
+
+def verdict_of(found: Sequence[Objection]) -> Verdict:
     return found[0].verdict if found else "pass"
 
 
@@ -117,7 +122,7 @@ def _trust_in_twins(data: Data) -> float:
     """The share of their gap that cannot be their own error. Twins that miss an effect invent it in a fair model."""
     miss = data["twins_miss"].get(RANK_GAP.name, 0.0)
     gap = data["rank_gap"]["estimate"] if data["rank_gap"] else 0.0
-    return 1 - miss / max(gap, miss) if miss else 1.0
+    return 1 - miss / max(gap, miss, SLIGHT_GAP)
 
 
 def _tested(each: GateSlice, limit: float, allowance: float, trust: float, hidden: float) -> Objection | None:
@@ -130,10 +135,10 @@ def _tested(each: GateSlice, limit: float, allowance: float, trust: float, hidde
                 "fail", f"{each.what} {verb} {beside_limit(found['estimate'], most)}, {over}.", each.remedy
             )
     for found, _, verb in measures:
-        if found and found["estimate" if each.is_required else "low"] > most:
+        if found and found["low" if each.within == "low" else "estimate"] > most:
             size = beside_limit(found["estimate"], most)
             return Objection("inconclusive", f"{each.what} {verb} {size}, {over}, but not clearly.", each.to_settle)
-    if each.is_required and (found := each.by_twins):
+    if each.within == "high" and (found := each.by_twins):
         # Every such slice must pass, so this test needs no allowance for their number.
         high = found["estimate"] + widening(1, 2 * FALSE_PASSES) * (found["high"] - found["estimate"]) + hidden
         if high > most:
@@ -154,7 +159,7 @@ def _doubts(data: Data, figure: str) -> Iterator[tuple[str, str]]:
 
 
 def slices_of(data: Data, figure: str) -> Iterator[GateSlice]:
-    """The table for one protected column, broadest first. People of unknown group are in none of it."""
+    """The table for one protected column, broadest first. People of unknown group are only in its last row."""
     own = data[figure]
     is_hidden = own and data["hidden_gap"][figure] > own["high"] - own["estimate"]
     return (replace(each, to_settle=_FROM_NAMES) if is_hidden else each for each in _slices(data, figure))
@@ -162,7 +167,7 @@ def slices_of(data: Data, figure: str) -> Iterator[GateSlice]:
 
 def _slices(data: Data, figure: str) -> Iterator[GateSlice]:
     what = f"the {figure.replace('_', ' ')}"
-    everyone = GateSlice(what, data[figure], data["lower_bounds"].get(figure), is_required=True)
+    everyone = GateSlice(what, data[figure], data["lower_bounds"].get(figure), within="high")
     other = data["order"]["other"]
     if other and data[figure] and other[figure]["high"] >= data[figure]["high"]:
         order = f"It is {other[figure]['estimate']:.3g} if {listing(other['columns'])} comes after the other columns."
@@ -170,21 +175,24 @@ def _slices(data: Data, figure: str) -> Iterator[GateSlice]:
     yield everyone
     for row in (row for row in data["twins"] if not row["unknown"]):
         more = f"Audit more rows of {_name(row['group'])}, or merge it with a like group."
-        yield GateSlice(f"{what} in {_name(row['group'])}", row[figure], is_required=row["judged"], to_settle=more)
+        within: End = "high" if row["judged"] else "low"
+        yield GateSlice(f"{what} in {_name(row['group'])}", row[figure], within=within, to_settle=more)
     for pair in data["pairs"]:
         yield GateSlice(f"{_between(pair)}{what}", pair.get(figure), pair["lower_bounds"].get(figure))
     if crossed := data["worst_intersection"]:
         yield GateSlice(f"{what} in {_name(crossed['group'])}", crossed.get(figure))
     if figure == RANK_GAP.name:
         yield from _narrow_slices(data)
-    if direct := data["direct_use"]:
-        remedy = f"Take {listing(data['reference'])} out of the model, or fit a fair one."
-        yield GateSlice(f"what reading the group adds to {what}", direct[figure], room=DIRECT_ROOM, remedy=remedy)
+    remedy = f"Take {listing(data['reference'])} out of the model, or fit a fair one."
+    for key, whose in (("direct_use", ""), ("direct_use_of_unknown", " of those whose group is unknown")):
+        if direct := data[key]:
+            adds = f"what reading the group adds to {what}{whose}"
+            yield GateSlice(adds, direct[figure], room=DIRECT_ROOM, remedy=remedy)
 
 
 def _narrow_slices(data: Data) -> Iterator[GateSlice]:
     """What a mean over all people and all cut-offs can hide."""
-    yield from _at_cut_offs(data["cut_offs"], "")
+    yield from _at_cut_offs(data["cut_offs"], "", own="estimate")
     for pair in data["pairs"]:
         yield from _at_cut_offs(pair["cut_offs"], _between(pair))
     if crossed := data["worst_intersection"]:
@@ -194,7 +202,7 @@ def _narrow_slices(data: Data) -> Iterator[GateSlice]:
             f"a gap that varies with {listing(unseen['columns'])} and that the twins miss",
             {"estimate": 0.0, "low": 0.0, "high": unseen["high"] / widening(1, 2 * FALSE_PASSES)},
             room=UNSEEN_ROOM,
-            is_required=True,
+            within="high",
             to_settle="Audit more rows, or merge rare levels.",
         )
     for row in data["subgroups"]:
@@ -210,7 +218,7 @@ def _narrow_slices(data: Data) -> Iterator[GateSlice]:
         )
 
 
-def _at_cut_offs(cuts: Sequence[Data], among: str) -> Iterator[GateSlice]:
+def _at_cut_offs(cuts: Sequence[Data], among: str, own: End = "low") -> Iterator[GateSlice]:
     for cut in cuts:
         is_own = cut["cut_off"] == "own"
         where = "the model's cut-off" if is_own else f"a cut-off at the {cut['cut_off']}"
@@ -219,7 +227,8 @@ def _at_cut_offs(cuts: Sequence[Data], among: str) -> Iterator[GateSlice]:
             "decisions flip there. As a rank gap, that"
         )
         remedy = _AT_CUT_OFF if is_own else "If you use another cut-off, state it with `threshold` or `selection_rate`."
-        yield GateSlice(what, cut["as_rank_gap"], room=1.0 if is_own else NARROW_ROOM, remedy=remedy)
+        room = 1.0 if is_own else NARROW_ROOM
+        yield GateSlice(what, cut["as_rank_gap"], room=room, within=own if is_own else "low", remedy=remedy)
 
 
 def _between(pair: Data) -> str:

@@ -1,6 +1,6 @@
 """The gate's verdict and its objections, as the report takes them."""
 
-from fairtwin.auditing.gate import Data, all_objections
+from fairtwin.auditing.gate import Data, all_objections, verdict_of
 from fairtwin.errors import FairtwinError
 from fairtwin.measure.figures import RANK_GAP
 from fairtwin.report.lead.verdict import Reason, Ruling
@@ -17,4 +17,4 @@ def ruling(data: Data, limit: float | None = None, figure: str = RANK_GAP.name) 
         limit = DEFAULT_LIMIT if is_default else data["sensitivity"]["limit"]
     found = all_objections(data, limit, figure)
     reasons = [Reason(list(each.protected), each.finding, each.remedy) for each in found]
-    return Ruling(found[0].verdict if found else "pass", float(limit), figure, is_default, reasons)
+    return Ruling(verdict_of(found), float(limit), figure, is_default, reasons)

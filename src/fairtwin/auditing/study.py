@@ -85,6 +85,10 @@ class Study:
         """The groups that twins are made in."""
         return twin_groups(self.groups)
 
+    @property
+    def unknown(self) -> tuple[int, ...]:
+        return tuple(group for group in self.groups.seen if group not in self.known)
+
     @cached_property
     def judged(self) -> tuple[int, ...]:
         once = self.source.halves.is_independent

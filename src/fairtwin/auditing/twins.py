@@ -24,10 +24,13 @@ from fairtwin.tables.rows import Rows
 MOST_DRAWS = 16
 BUDGET = 80_000  # scorings of twins, and as many again of their replicates
 DIRECT_BUDGET = 8000
+COUPLING_BUDGET = 12_000
+PROBING = 8000  # scorings of replicates, for either of those
 TAIL = 0.03  # the share of people beyond a cut-off at either end
 MOST_CROSSED = 6  # the largest groups are paired in every way, and the rest with the largest of all
 BINS = 40
 LEAST_DRAWN = 10
+FEWEST = 2  # people of each group, in a sample that is not split by group
 
 
 class NamedCutOff(NamedTuple):
@@ -57,11 +60,11 @@ class TwinFigures:
         return cls(study, measured, draws)
 
     @classmethod
-    def sampled(cls, study: Study, task: str, afresh: tuple[str, ...] = (), budget: int = BUDGET // 2) -> Self:
+    def sampled(cls, study: Study, task: str) -> Self:
         """With one draw, and for a sample of a large table."""
-        pairing = Pairing(study.groups, 1, afresh)
-        sample = study.source.sample(study.affordable(budget, 1 + pairing.each), least=SMALL_GROUP)
-        return cls(study, study.measure(pairing, sample, task, probing=budget // 2, is_rough=bool(afresh)), 1)
+        pairing = Pairing(study.groups)
+        sample = study.source.sample(study.affordable(BUDGET // 2, 1 + pairing.each), least=SMALL_GROUP)
+        return cls(study, study.measure(pairing, sample, task, probing=BUDGET // 4), 1)
 
     @property
     def everyone(self) -> Slice:
@@ -172,25 +175,23 @@ class TwinFigures:
         study = self.study
         if not (discrete := study.discrete):
             return None
-        other = TwinFigures.sampled(study, "Other coupling", discrete, 12_000)
-        return {"columns": list(discrete)} | other.measured.estimates([TWIN_GAP, FLIP_RATE], self.everyone)
+        other = _roughly(study, Pairing(study.groups, afresh=discrete), study.judged, "Other coupling", COUPLING_BUDGET)
+        return {"columns": list(discrete)} | other.estimates([TWIN_GAP, FLIP_RATE])
 
-    def direct_use(self, pairing: Pairing | None = None) -> Figures:
+    def direct_use(self, pairing: Pairing | None = None, of: tuple[int, ...] = ()) -> Figures:
         """What reading the group adds to each figure: that of twins, less that of twins shown in the person's group.
 
-        It is negative where the model reads the group in order to undo its effect.
+        It is negative where the model reads the group in order to undo its effect. It is `of` the people of some
+        groups, or else of the judged ones.
         """
         study = self.study
         pairing = pairing or Pairing(study.groups)
-        sample = study.source.sample(study.affordable(DIRECT_BUDGET, 1 + pairing.each), least=SMALL_GROUP)
         swapped, kept = (
-            study.measure(each, sample, "", probing=DIRECT_BUDGET, is_rough=True)
+            _roughly(study, each, of or study.judged, "", DIRECT_BUDGET)
             for each in (pairing, replace(pairing, swaps_group=False))
         )
         return {
-            figure.name: swapped.difference(kept, figure, self.everyone).estimate()
-            if figure.applies(study.rule)
-            else None
+            figure.name: swapped.difference(kept, figure).estimate() if figure.applies(study.rule) else None
             for figure in headline_figures()
         }
 
@@ -221,6 +222,14 @@ class TwinFigures:
         return {"edges": edges.tolist(), "groups": groups}
 
 
+def _roughly(study: Study, pairing: Pairing, of: tuple[int, ...], task: str, budget: int) -> Measurement:
+    """The people `of` some groups against their twins in the judged ones, for a figure that is not split by group."""
+    is_needed = np.isin(np.arange(len(study.groups.counts)), [*of, *study.judged])
+    pairing = replace(pairing, groups=replace(study.groups, counts=study.groups.counts * is_needed))
+    sample = study.source.sample(study.affordable(budget, 1 + pairing.each), FEWEST, np.isin(study.members, of))
+    return study.measure(pairing, sample, task, probing=PROBING, is_rough=True)
+
+
 def group_pairs(study: Study) -> list[tuple[int, int]]:
     by_size = sorted(study.known, key=lambda group: -study.groups.counts[group])
     pairs = [*combinations(by_size[:MOST_CROSSED], 2), *((by_size[0], group) for group in by_size[MOST_CROSSED:])]
@@ -232,7 +241,7 @@ def reads_group(study: Study) -> bool:
     if not set(study.structure.protected) & set(study.given):
         return False
     pairing = Pairing(study.groups)
-    table = study.table.take(study.source.sample(study.affordable(DIRECT_BUDGET, 1 + pairing.each)).index)
+    table = study.table.take(study.source.sample(study.affordable(DIRECT_BUDGET, 1 + pairing.each), FEWEST).index)
     others = study.groups.codes(pairing.into(study.groups.of(table.values)))
     found = pairing.scored(study.subject, table, Rows(table.values | others))
     return bool(

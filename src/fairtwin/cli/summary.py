@@ -17,6 +17,7 @@ from fairtwin.tables.groups import Groups
 from fairtwin.tables.schema import Schema
 
 LEVELS_WIDTH = 28
+ALMOST_ALL = 0.97
 MEASURES = {"rank_gap": "Rank gap", "accuracy": "Accuracy", "auc": "AUC", "rmse": "RMSE", "r2": "R squared"}
 MEASURES |= {"deviance_explained": "Deviance explained", "gini": "Gini"}
 
@@ -165,6 +166,9 @@ def _show_held_out(held: HeldOut, model: FairClassifier | FairRegressor) -> None
         rows.append((f"{what}: {model.groups_.name(group)}", f"{count:,}", *rates))
     show_table(["Held out", "Rows", model.method, "Unconstrained"], rows)
     say(f"The rank gap is the mean distance in rank, from 0 to 1, between a person and their twin.{note}")
+    shares = held.fair.by_group.values()
+    if note and model.selection_rate is None and (min(shares) > ALMOST_ALL or max(shares) < 1 - ALMOST_ALL):
+        say("Nearly everyone gets the same decision. To select a given share, pass --selection-rate.")
 
 
 def _show_frontier(model: FairClassifier | FairRegressor) -> None:

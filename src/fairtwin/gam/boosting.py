@@ -19,6 +19,7 @@ _SETTINGS = {
     "learning_rate": 0.15,
     "num_leaves": 12,
     "min_data_in_leaf": 30,
+    "min_data_in_bin": 30,  # on a small table, most of the time goes on trying splits
     "lambda_l2": 5.0,
     "cat_smooth": 30.0,
     "deterministic": True,

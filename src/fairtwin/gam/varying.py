@@ -24,6 +24,7 @@ ROUGH_VARIANCES = np.geomspace(0.005, 3, 5)
 FINE_VARIANCES = np.geomspace(0.002, 20, 21)
 _SPARSENESS = np.linspace(0, 1, 4).reshape(-1, 1, 1, 1)  # from effects in every cell to effects in one
 LEAST_DISPERSION = 0.25  # below it, the classes are separated and the residuals say nothing of the noise
+_SURE = 50.0  # log evidence
 FEW_ROWS = 10  # what so few have in common may be chance, and still counts as noise
 
 
@@ -94,9 +95,11 @@ class Scores(NamedTuple):
         shares = np.maximum(self.is_large.sum(axis=-1, keepdims=True), 2.0) ** -_SPARSENESS
         # Among small cells, noise with long tails would pass for a few strong effects.
         shares = shares * (self.is_large | (_SPARSENESS == 0))
-        excess = np.maximum(gain, 0)
-        mixed = shares * np.exp(np.maximum(gain - excess, -500)) + (1 - shares) * np.exp(-excess)
-        return np.log(mixed).sum(axis=-1) + excess.sum(axis=-1), shares
+        # Far beyond any share's odds, a gain simply adds.
+        near = np.clip(gain, -_SURE, _SURE)
+        mixed = np.log(1 - shares + shares * np.exp(near))
+        beyond = gain - near
+        return (mixed + beyond * np.where(beyond > 0, shares > 0, shares == 1)).sum(axis=-1), shares
 
 
 class Slab(NamedTuple):

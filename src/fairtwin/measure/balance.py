@@ -7,7 +7,7 @@ A fit measures this at every step, so the gaps here are fixed weighted sums of t
 regression to each score.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -172,12 +172,15 @@ class RankCurve:
     def density(self) -> float:
         """The mean slope, over the people."""
         reach = max(float(np.ptp(self.raw)), 1e-9) / CURVE_KNOTS
-        moved = self.shifted(self.ranks, reach) - self.shifted(self.ranks, -reach)
+        shifted = self.shifting(self.ranks)
+        moved = shifted(reach) - shifted(-reach)
         return max(float(np.average(moved, weights=np.gradient([0, *self.ranks, 1])[1:-1])), 1e-3) / (2 * reach)
 
-    def shifted(self, ranks: Floats, by: Floats | float) -> Floats:
+    def shifting(self, ranks: Floats) -> Callable[[Floats | float], Floats]:
+        """What these ranks become when their raw scores move by so much."""
         raw = np.interp(ranks, self.ranks, self.raw)
-        return ranks + np.interp(raw + by, self.raw, self.ranks) - np.interp(raw, self.raw, self.ranks)
+        beyond = ranks - np.clip(ranks, self.ranks[0], self.ranks[-1])
+        return lambda by: beyond + np.interp(raw + by, self.raw, self.ranks)
 
 
 @dataclass(frozen=True, eq=False)
@@ -205,10 +208,11 @@ class PairedRanks:
 
     def moved(self, by_group: Floats, curves: Sequence[RankCurve]) -> "PairedRanks":
         """With `shifts` raised by these, through one shift of the raw scores for each group."""
+        outputs = [curve.shifting(ranks) for curve, ranks in zip(curves, self.twins.T, strict=True)]
 
         def at(raw: Floats) -> PairedRanks:
-            moved = zip(curves, self.twins.T, self.moves.across(raw).T, strict=True)
-            return replace(self, twins=np.column_stack([curve.shifted(ranks, by) for curve, ranks, by in moved]))
+            moved = zip(outputs, self.moves.across(raw).T, strict=True)
+            return replace(self, twins=np.column_stack([shifted(by) for shifted, by in moved]))
 
         density = np.array([curve.density for curve in curves])
         first = by_group / density

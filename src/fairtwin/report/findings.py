@@ -150,7 +150,10 @@ def _rank_gap(data: Data) -> Iterator[str]:
         yield f"A person and their twin are at least {RANKS.amount(data['lower_bounds']['rank_gap']['low'])} apart."
         yield WITHHELD
     elif gap["estimate"] == rank["estimate"] == 0:
-        yield "Every person got the same score as their twins."
+        among = "" if all(row["judged"] for row in data["twins"]) else " in the groups that are judged"
+        yield f"Every person{among} got the same score as their twins."
+        if (bound := data["lower_bounds"].get("rank_gap")) and bound["low"] > 0:
+            yield "But real groups differ, so the twins may have missed an effect."
     else:
         yield f"The rank gap is {RANKS.full(rank)}: the mean distance between a person and their twin."
         yield f"In score they differ by {score_unit(data).full(gap)}."
@@ -159,7 +162,7 @@ def _rank_gap(data: Data) -> Iterator[str]:
         if not excludes_zero(rank) and not hidden_pair(data):
             yield "The interval reaches zero, so this may be only the audit's own error."
         yield from _widest_pair(data)
-        yield from _direct_use(data)
+    yield from _direct_use(data)
 
 
 def hidden_pair(data: Data) -> Data | None:
@@ -185,15 +188,18 @@ def clearest_subgroup(data: Data) -> Data | None:
 def subgroup(data: Data) -> Iterator[str]:
     if row := clearest_subgroup(data):
         other = name_of(row, "other")
-        whom = f"their twins in {other}" if row["source"] == "twins" else f"people in {other} who are otherwise alike"
+        whom = (
+            f"their twins in {other}" if row["source"] == "twins" else f"people in {other} with the same held columns"
+        )
         yield f"The gap is clearest for the {row['count']:,} in {name_of(row)} where {visible(row['where'])}."
         side = "below" if data["model"]["higher_is_better"] is None else "worse than"
         yield f"They rank {RANKS.full(size_of(row['shift']))} {side} {whom}."
 
 
 def _direct_use(data: Data) -> Iterator[str]:
-    if data["direct_use"] and data["direct_use"]["rank_gap"]["low"] > 0:
-        yield f"The model reads the group, which adds {RANKS.full(data['direct_use']['rank_gap'])} to the rank gap."
+    for key, whose in (("direct_use", ""), ("direct_use_of_unknown", " of those whose group is unknown")):
+        if data[key] and data[key]["rank_gap"]["low"] > 0:
+            yield f"The model reads the group, which adds {RANKS.full(data[key]['rank_gap'])} to the rank gap{whose}."
 
 
 def _reading(data: Data) -> Iterator[str]:

@@ -79,6 +79,13 @@ def least(rows: list[Data], key: str) -> Data | None:
     return min([row for row in rows if not row["small"]] or rows, key=lambda row: row[key]["estimate"], default=None)
 
 
+def clearly_under(rows: list[Data], key: str, lowest: Data) -> Data | None:
+    """A small or unknown group whose whole interval lies under four fifths, and under the `least` of the others."""
+    bar = min(0.8, lowest[key]["estimate"])
+    under = (row for row in rows if row[key] and row[key]["low"] < row[key]["high"] < bar)
+    return min(under, key=lambda row: row[key]["high"], default=None)
+
+
 def _is_ranked(row: Data, key: str) -> bool:
     return bool(row[key] and not row["unknown"] and row[key]["low"] < row[key]["high"])
 
@@ -104,6 +111,8 @@ def lowest_ratio(data: Data, rows: list[Data], among: str = "") -> Iterator[str]
             lower = any(other[key]["estimate"] < row[key]["estimate"] for other in rows if _is_ranked(other, key))
             yield f"{'Small groups aside, the' if lower else 'The'} lowest impact ratio{what}{among} is that of"
             yield f"{name_of(row)}: {RATIO.full(row[key])}{line}."
+            if other := clearly_under(rows, key, row):
+                yield f"That of {name_of(other)} is {RATIO.full(other[key])}."
             return
 
 

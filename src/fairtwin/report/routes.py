@@ -32,11 +32,22 @@ def leading_gap(data: Data) -> Data:
 
 def suspect(data: Data, gap: Data) -> list[Data]:
     """The parts of a gap that are at least partly unfair and clearly not zero, largest first."""
+    return [part for part in _unfair(data, gap) if excludes_zero(part)]
+
+
+def rival(data: Data, parts: list[Data]) -> Data | None:
+    """A part that is larger than all these clear ones of its gap, but too unsure to be among them."""
+    gap = next(gap for gap in data["gaps"] if gap["group"] in (parts[0]["group"], parts[0]["reference"]))
+    largest = _unfair(data, gap)[0]
+    return None if excludes_zero(largest) else largest
+
+
+def _unfair(data: Data, gap: Data) -> list[Data]:
     parts = (
         part for part in data[leading_split(data)] if part["group"] == gap["group"] and part["status"] != "allowed"
     )
-    clear = (part for part in parts if excludes_zero(part) and (part["is_column"] or part["through"] == "direct"))
-    return sorted(clear, key=lambda part: -abs(part["estimate"]))
+    routed = (part for part in parts if part["is_column"] or part["through"] == "direct")
+    return sorted(routed, key=lambda part: -abs(part["estimate"]))
 
 
 def cancel(parts: list[Data]) -> bool:
@@ -78,13 +89,16 @@ def routes(data: Data) -> Iterator[str]:
     subject = "parts that count as unfair come" if parts[1:] else "part that counts as unfair comes"
     by = "By the columns that the model reads, the" if leading_split(data) == "drivers" else "The"
     yield f"{by} {largest}{subject} {named}."
+    if other := rival(data, parts):
+        yield f"A larger part may be {_route(data, other, unit.change)}, but its interval reaches zero."
 
 
 def main_route(data: Data) -> Iterator[str]:
     parts = suspect(data, leading_gap(data)) if not data["withheld"] and excludes_zero(data["rank_gap"]) else []
     if not cancel(parts):
         verb = "is" if is_left_over(data, parts[0]) else "comes"
-        yield f"Most {verb} {_route(data, parts[0], score_unit(data).change)} for {name_of(parts[0])}."
+        subject = "The clearest part" if rival(data, parts) else "Most"
+        yield f"{subject} {verb} {_route(data, parts[0], score_unit(data).change)} for {name_of(parts[0])}."
 
 
 def _route(data: Data, part: Data, unit: Unit) -> str:

@@ -128,7 +128,7 @@ class Agreement:
                 size = apart.value * np.sign(real.value) if self.is_record else abs(apart.value)
                 tolerated = max(SLACK * each.table.spread, RELATIVE_SLACK * abs(real.value), 1e-9)
                 finding = (
-                    f"Among people who are otherwise alike, {study.groups.name(group)!r} differs from "
+                    f"Among people alike in any held columns, {study.groups.name(group)!r} differs from "
                     f"{study.groups.name(study.anchor)!r} by {100 * real.value:+.1f} {_WORDS[each.figure]}. "
                     f"The twins give {100 * shift.value:+.1f}."
                 )

@@ -55,7 +55,8 @@ class Orders:
             return parts
         found, spanned = _Regressions(self.study, self.orders[0], scores).parts(self.orders), []
         for at, group in enumerate(self.study.others):
-            mine = [part for part in parts if part["group"] == self.study.groups.labels(group)]
+            labels = self.study.labels(group)
+            mine = [part for part in parts if part["group"] == labels]
             margin = max(part["high"] - part["low"] for part in mine if part["is_column"]) / 2
             for part in mine:
                 if part["is_column"] and part["through"] in names:

@@ -31,7 +31,7 @@ def path_specific_effects(study: Study) -> list[PathEffect]:
     others = [group for group in study.known if group != study.reference]
     pairs = np.array([pair for g in others for pair in ((g, study.reference), (study.reference, g))])
     cost = 2 * len(pairs)
-    sample = study.source.sample(study.affordable(20_000, cost), least=5)
+    sample = study.source.sample(study.affordable(20_000, cost), least=2)
     work = partial(_scores, study.groups, pairs)
     measured = study.parts(
         work, sample, cost, "Path-specific effect", probing=12_000, by_group=False, redraws=FEW_REDRAWS

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import pairwise
-from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -34,14 +33,12 @@ class _Gap(NamedTuple):
 
 
 def sensitivity(kept: Kept, data: Findings, limit: float) -> Sensitivity:
-    if not (isinstance(limit, Real) and 0 <= limit <= 1):
-        raise FairtwinError(f"The limit on the rank gap is a share from 0 to 1, and is {limit!r}. 5 points is 0.05.")
+    outcome = verdict(data, limit)
     if not all(isinstance(study.source.folds[0].released, Engine) for study in kept.studies):
         raise FairtwinError("Sensitivity varies one column at a time, so it needs the default `causal_model`.")
     audits = data["attributes"] or [data]
     each = [_gaps(kept, study, found) for study, found in zip(kept.studies, audits, strict=True)]
     gaps = {what: _worst_of(each, what) for one in each for what in one}
-    outcome = verdict(data, limit)
     stated = gaps[Change("stated")]
     is_over = outcome != "pass" and stated.worst > limit
     # Real groups, or a subgroup, can fail a model whose twins here do not. Then no row can clear it.
@@ -94,12 +91,12 @@ def _measured(each: Scenario, kept: Kept, *, has_direct_use: bool) -> _Gap:
 def _sizes(figures: Mapping[str, Any]) -> Iterator[float]:
     """As the gate goes: by the estimate of a slice that a pass needs, and by what is clear of any other."""
     unmeasured: dict[str, Any] = {"lower_bounds": {}, "order": {"other": None}, "unseen_gap": None, "subgroups": []}
-    unmeasured["hidden_gap"] = {RANK_GAP.name: 0.0}
+    unmeasured |= {"hidden_gap": {RANK_GAP.name: 0.0}, "direct_use_of_unknown": None}
     slices = list(slices_of({**figures, **unmeasured}, RANK_GAP.name))
     allowance = widening(len(slices), FALSE_ALARMS)
     for each in slices:
         if found := each.by_twins:
-            doubt = 0 if each.is_required else allowance * (found["estimate"] - found["low"])
+            doubt = allowance * (found["estimate"] - found["low"]) * (each.within == "low")
             yield (found["estimate"] - doubt) / each.room
 
 

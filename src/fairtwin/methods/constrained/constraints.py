@@ -21,6 +21,7 @@ SOFTNESS = 0.05  # of the spread: a gap below this is penalised by its square
 BALANCE = 14.0  # the weight of gaps in selection rate, without which what is left of the pairs' gaps favours one group
 CUT_WIDTH = 0.1  # of the spread: how near a cut-off a score must be for a small change to cross it
 RANK_NOISE = np.sqrt(1 - 3 / np.pi)  # of a mean rank's sampling error, the part that a normal score's mean lacks
+FEW_GROUPS = 5  # of more, each is in so few of the pairs that it pays to pick those out
 WHOLE = Limit()
 RATIO = Limit(3.0)  # at the usual tolerance, two groups' rates may differ by 9% of the share that is selected
 LOOSE_RATIO = Limit(5.0)  # 15%, for a blind score at a threshold that the user may never have chosen
@@ -190,10 +191,13 @@ class _Penalised:
         toward = self.pairs.toward * (weight / weight.sum())
         toward = (toward / np.sqrt(np.abs(toward).sum(axis=1, keepdims=True))).astype(np.float32)
         crossings = self._crossings(cuts)
-        # Of many groups, each is in few of the pairs.
-        among = [np.flatnonzero(each) if len(toward) > 3 else slice(None) for each in toward]
+        if len(toward) <= FEW_GROUPS:
+            return ((crossings[:, None] * toward).reshape(-1, len(weight)) @ self.apart).reshape(
+                len(cuts), len(toward), -1
+            )
         slopes = [
-            (crossings[:, mine] * each[mine]) @ self.apart[mine] for each, mine in zip(toward, among, strict=True)
+            (crossings.take(mine, axis=1) * each[mine]) @ self.apart.take(mine, axis=0)
+            for each, mine in zip(toward, map(np.flatnonzero, toward), strict=True)
         ]
         return np.stack(slopes, axis=1)
 

@@ -124,6 +124,7 @@ class Frontier:
         fitted = solution.fitted
         knows_them = self.trial.is_apart and not self.family.overfits
         coefficients = self.learning.without(self._held, fitted) if knows_them else fitted.coefficients
+        coefficients = coefficients * (fitted.coefficients != 0)  # a trace of an unused feature would rank people
         target = self.trial.problem.target
         return target.loss.mean((self._unseen_features @ target.in_own_units(coefficients)).round(9))
 

@@ -159,7 +159,7 @@ class ConstrainedSearch(Search):
         # keeps them so.
         is_level = not self.problem.monotone and len(self.trial.orders) == 1
         level = frontier.with_rates_within(TOLERANCE) if is_level else frontier.solver
-        for solver in (frontier.solver, level):
+        for solver in dict.fromkeys([frontier.solver, level]):
             place = bisect_left(choices, True, key=partial(is_enough, solver))
             if place < len(choices) or self.problem.monotone:
                 tolerance = choices[min(place, len(choices) - 1)]

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from fairtwin.report.lead.harm import Harm
 from fairtwin.report.lead.lines import Line, Need
-from fairtwin.report.routes import cancel, is_left_over, leading_gap, suspect
+from fairtwin.report.routes import cancel, is_left_over, leading_gap, rival, suspect
 from fairtwin.report.views import views
 from fairtwin.report.wording import MOST_NAMED, Data, name_of, quoted, score_unit, series, times
 
@@ -24,7 +24,10 @@ def through(data: Data, harm: Harm) -> Iterator[Line]:
 def _in_brief(view: Data, harmed: list[Data]) -> str:
     if not (parts := _carrying(view, harmed)):
         return "no clear route"
-    return "parts that largely cancel" if cancel(parts) else f"chiefly {_named(view, parts[0])}"
+    if cancel(parts):
+        return "parts that largely cancel"
+    first, other = _named(view, parts[0]), rival(view, parts)
+    return f"{first} and perhaps {_named(view, other)}" if other else f"chiefly {first}"
 
 
 def _alone(data: Data, harmed: list[Data]) -> Line:
@@ -37,7 +40,10 @@ def _alone(data: Data, harmed: list[Data]) -> Line:
     names = series([*(_named(data, part) for part in shown), *more])
     sizes = series([*(f"{_named(data, part)} ({unit.amount(part['estimate'])})" for part in shown), *more])
     whose = f", in the mean score of {name_of(parts[0])} against {name_of(parts[0], 'reference')}"
+    whose += ", where lower is better" * (data["model"]["higher_is_better"] is False)
     end = ". These largely cancel on average." if cancel(parts) else "."
+    if other := rival(data, parts):
+        end += f" More may come through {_named(data, other)}."
     return {Need.MUST: f"{names[0].upper()}{names[1:]}{end}", Need.SHOULD: f"{sizes[0].upper()}{sizes[1:]}{whose}{end}"}
 
 

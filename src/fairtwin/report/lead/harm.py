@@ -1,8 +1,9 @@
 """Who is harmed and by how much: the first screen's chart, and its sentences."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from fairtwin.measure.intervals import bounded, widened, widening
 from fairtwin.report import groups, review
 from fairtwin.report.findings import clearest_subgroup, hidden_pair, subgroup
 from fairtwin.report.lead.lines import Line, Need
@@ -19,6 +20,7 @@ from fairtwin.report.wording import (
     Unit,
     counted,
     name_of,
+    quoted,
     score_unit,
     series,
     times,
@@ -35,6 +37,7 @@ class Plight:
     row: Data
     loss: Estimate  # positive if the group is worse off
     against: str = ""  # the group that it is set against, unless that is its twins
+    comparisons: int = 1  # how many could have shown harm by chance
 
     @property
     def shown(self) -> Estimate:
@@ -43,7 +46,7 @@ class Plight:
 
     @property
     def is_clear(self) -> bool:
-        return self.loss["low"] > 0
+        return widened(bounded(**self.loss), widening(self.comparisons, 0.05))["low"] > 0
 
 
 @dataclass(frozen=True)
@@ -59,8 +62,8 @@ class Harm:
     @property
     def harmed(self) -> list[Plight]:
         """Each protected column's worst group, where that is clear."""
-        worst = [each[0] for each in self.plights if each and each[0].is_clear]
-        return sorted(worst, key=_worst_first)
+        worst = (next((plight for plight in each if plight.is_clear), None) for each in self.plights)
+        return sorted(filter(None, worst), key=_worst_first)
 
     @property
     def bars(self) -> list[list[Plight]]:
@@ -72,10 +75,6 @@ class Harm:
         )
         return [sorted(each, key=lambda plight: -plight.loss["estimate"]) for each in kept]
 
-    @property
-    def is_whole(self) -> bool:
-        return sum(map(len, self.bars)) == sum(map(len, self.plights))
-
 
 def _worst_first(plight: Plight) -> tuple[float, float]:
     """By the low end, so that a noisy group does not lead by chance."""
@@ -84,22 +83,23 @@ def _worst_first(plight: Plight) -> tuple[float, float]:
 
 def harm_in(data: Data, ruling: Ruling) -> Harm:
     """By the first measure that shows any: a model may move ranks far and few decisions, and twins may miss a gap."""
-    twins, real = list(_by_twins(data)), list(_by_real_groups(data))
+    twins, real = list(_by_twins(data, _firm)), list(_by_real_groups(data))
     # Real groups need neither a stand-in nor twins that the table contradicts.
     measures = real + twins if data["model"]["stand_in"] or data["withheld"] else twins + real
     # Twins that show nothing must not look like an answer where the gate takes them for none.
     unclear = measures if ruling.verdict == "pass" else real + twins
-    return next((each for each in measures if each.harmed), unclear[0])
+    lesser = () if ruling.verdict == "pass" else _by_twins(data, _gated)
+    return next((each for each in (*measures, *lesser) if each.harmed), unclear[0])
 
 
-def _by_twins(data: Data) -> Iterator[Harm]:
+def _by_twins(data: Data, rows_of: Callable[[Data], list[Data]]) -> Iterator[Harm]:
     model, each, unit = data["model"], views(data), score_unit(data)
 
     def plights(key: str, sign: int = 1) -> list[list[Plight]]:
-        return _ranked(each, lambda view: [Plight(row, times(row[key], sign)) for row in _firm(view)])
+        return _ranked(each, lambda view: [Plight(row, times(row[key], sign)) for row in rows_of(view)])
 
     def is_given(key: str) -> bool:
-        return all(row[key] for view in each for row in _firm(view))
+        return all(row[key] for view in each for row in rows_of(view))
 
     if is_given("would_gain"):
         sentence = "{} miss the favourable decision that their twin gets."
@@ -121,12 +121,14 @@ def _by_real_groups(data: Data) -> Iterator[Harm]:
         return
     is_rate = data["adjusted"]["measure"] == "selection rate"
     what, sign = ("selection rate", 1) if is_rate else (_mean_score(data), _good_sign(data))
+    held = sorted({quoted(name) for view in each for name in view["adjusted"]["columns"]})
+    alike = f"people alike in {'the held columns' if held[2:] or (held and each[1:]) else series(held)}"
     yield Harm(
-        f"{what[0].upper()}{what[1:]} of people otherwise alike",
+        f"{what[0].upper()}{what[1:]}" + f" of {alike}" * bool(held),
         SHARE if is_rate or data["model"]["is_chance"] else unit,
         POINTS if is_rate else unit,
         f"{{name}} is {{loss}} {'below' if sign > 0 else 'above'} {{against}}",
-        f"Among people otherwise alike, {{}} in {_unformatted(what)}.",
+        f"{_unformatted(f'Among {alike}') if held else 'Overall'}, {{}} in {_unformatted(what)}.",
         _ranked(each, lambda view: _among_alike(view, sign)),
         by_twins=False,
     )
@@ -145,11 +147,19 @@ def _unformatted(text: str) -> str:
 
 
 def _ranked(each: list[Data], plights: Callable[[Data], list[Plight]]) -> list[list[Plight]]:
-    return [sorted(plights(view), key=_worst_first) for view in each]
+    found = [sorted(plights(view), key=_worst_first) for view in each]
+    comparisons = sum(len(column[1:]) for column in found)
+    return [[replace(plight, comparisons=comparisons) for plight in column] for column in found]
 
 
 def _firm(view: Data) -> list[Data]:
     return [row for row in view["twins"] if row["judged"] or not (row["small"] or row["unknown"])]
+
+
+def _gated(view: Data) -> list[Data]:
+    """Every group that can stop a pass, however small."""
+    is_read = view["direct_use_of_unknown"] and view["direct_use_of_unknown"]["rank_gap"]["low"] > 0
+    return [row for row in view["twins"] if is_read or row["judged"] or not row["unknown"]]
 
 
 def _among_alike(view: Data, sign: int) -> list[Plight]:
@@ -225,4 +235,6 @@ def _lowest_ratio(data: Data) -> Iterator[Line]:
             line = ", below four fifths" * groups.is_below_four_fifths(row[key])
             text = f"{start}{name_of(row)} has {name} of {RATIO.number(row[key]['estimate'])}{line}."
             yield {Need.CAVEAT if line or start else Need.SHOULD: text}
+            if other := groups.clearly_under(rows, key, row):
+                yield {Need.CAVEAT: f"{name_of(other)} has {RATIO.number(other[key]['estimate'])}."}
             return

@@ -6,6 +6,7 @@ from fairtwin.report.lead.harm import Harm, harm_in, who
 from fairtwin.report.lead.lines import Need, count_words, fitted
 from fairtwin.report.lead.verdict import Ruling, why
 from fairtwin.report.scales import ChartScale
+from fairtwin.report.views import views
 from fairtwin.report.wording import Data, counted, group_name, quoted, series
 
 MOST_WORDS = 180  # with the chart's. The folds' titles bring what a reader first sees to under 200.
@@ -34,8 +35,9 @@ def first_screen(data: Data, ruling: Ruling) -> Data:
 def _chart(data: Data, harm: Harm) -> Data:
     shown = [plight for each in harm.bars for plight in each]
     caption = harm.caption + " (stand-in)" * bool(harm.by_twins and data["model"]["stand_in"])
+    known = sum(not row["unknown"] for view in views(data) for row in view["twins"])
     return {
-        "caption": caption + " (not all groups)" * (not harm.is_whole) + ". Lines: 95% intervals.",
+        "caption": caption + " (not all groups)" * (len(shown) < known) + ". Lines: 95% intervals.",
         "axis": ChartScale.around_zero(end for plight in shown for end in plight.shown.values()),
         "bars": [
             [
