@@ -121,6 +121,7 @@ def test_an_effect_spread_too_thinly_to_learn_is_no_pass():
     table = X.assign(shop=np.char.add("s", shop.astype(str)), pay=X["pay"] - MALE + (MALE - 0.5) * 0.4 * (-1) ** shop)
     result = audit(lambda t: t["pay"], table, Assumptions("sex", unaffected=["age", "shop"]))
     assert result.rank_gap["high"] > 0.09
+    assert result.twin_gap["high"] > 0.35  # of 0.4
     assert result.verdict(0.05) != "pass"
 
 

@@ -25,7 +25,7 @@ from fairtwin.auditing.tables.pay import pay_gaps
 from fairtwin.auditing.tables.premiums import premiums, without_twins
 from fairtwin.auditing.twins import TwinFigures, reads_group
 from fairtwin.measure.bounds import Adjusted
-from fairtwin.measure.figures import FIGURES, FLIP_RATE, RANK_GAP, headline_figures
+from fairtwin.measure.figures import FIGURES, FLIP_RATE, RANK_GAP, TWIN_GAP, headline_figures
 from fairtwin.measure.intervals import bounded, spanning
 from fairtwin.measure.pooling import pooled
 from fairtwin.measure.results import DecisionRule
@@ -187,8 +187,12 @@ def _twin_checks(
 
 
 def _widen(found: AttributeFindings, rule: DecisionRule, *, is_in_doubt: bool) -> None:
-    """Intervals span the other causal order, the error that real groups show in the twins, and their bound."""
+    """Intervals span the other causal order, the error that real groups show in the twins, and their bound.
+
+    Real groups are compared in ranks, so the twin gap's high end grows in the same proportion as the rank gap's.
+    """
     figures = cast(Figures, found)
+    growth = 1.0
     for figure in (each for each in headline_figures() if figures[each.name]):
         name = figure.name
         own = figures[name]
@@ -196,9 +200,10 @@ def _widen(found: AttributeFindings, rule: DecisionRule, *, is_in_doubt: bool) -
             own = spanning(own, other[name])
         miss = found["twins_miss"].get(name, 0.0)
         bound = found["lower_bounds"][name]["high"] if name in found["lower_bounds"] and is_in_doubt else 0.0
-        figures[name] = bounded(
-            own["estimate"], own["low"] - miss, max(hypot(own["high"], miss), bound), 0, figure.bounds(rule)[1]
-        )
+        high = growth * own["high"] if figure is TWIN_GAP else max(hypot(own["high"], miss), bound)
+        if figure is RANK_GAP and own["high"]:
+            growth = high / own["high"]
+        figures[name] = bounded(own["estimate"], own["low"] - miss, high, 0, figure.bounds(rule)[1])
 
 
 def _withhold(found: AttributeFindings) -> None:
