@@ -33,7 +33,7 @@ FIT, SCORE, ROW = "LightGBM's fit", "LightGBM's scoring", "LightGBM's one row"
 THOROUGH = ("small", "loans", "taiwan")  # the others get only the main steps
 WITH_COMMANDS = ("small", "loans")  # a command costs what its function does, plus starting and reading
 REVIEWS = {
-    "`sensitivity`": lambda result: result.sensitivity(0.05),
+    "audit and `sensitivity`": lambda result: result.sensitivity(0.05),
     "`since`": lambda result: result.since(result.to_dict()),
     "`harmed`": lambda result: result.harmed(),
 }

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from fairtwin.arrays import Flags, Floats, Integers
+from fairtwin.arrays import Flags, Floats, Integers, differs
 from fairtwin.running import batches
 from fairtwin.tables.columns import Column
 from fairtwin.tables.rows import Rows
@@ -47,7 +47,8 @@ def column_effects(merit: Merit, table: Table, columns: Sequence[str], profile: 
     unexplained, a column that made no difference is judged again, with the row's other faults mended.
     """
     effects, own = swap_effects(merit, table, columns, profile)
-    is_idle = effects.sizes == 0
+    cells = np.hstack([table.values[name] for name in columns])
+    is_idle = (effects.sizes == 0) & differs(cells[..., None], profile).any(axis=-1)
     doubtful = np.flatnonzero(is_idle.any(axis=1))
     if not len(doubtful):
         return effects
@@ -56,9 +57,11 @@ def column_effects(merit: Merit, table: Table, columns: Sequence[str], profile: 
     masked = doubtful[-effects.sizes[doubtful].sum(axis=1) < shortfall / 2 - NEGLIGIBLE]
     if len(masked):
         # The second round clears a column that would count only against someone unlike this person.
-        some = table.take(masked)
-        alone = _unmasked(merit, some, columns, profile, everywhere[: len(masked)])
-        again = _unmasked(merit, some, columns, profile, alone.sizes < -NEGLIGIBLE)
+        some, everywhere = table.take(masked), everywhere[: len(masked)]
+        faults = _unmasked(merit, some, columns, profile, everywhere, is_idle[masked]).sizes < -NEGLIGIBLE
+        others = faults.any(axis=1, keepdims=True) & ~is_idle[masked]
+        faults |= _unmasked(merit, some, columns, profile, everywhere, others).sizes < -NEGLIGIBLE
+        again = _unmasked(merit, some, columns, profile, faults, faults & is_idle[masked])
         for found, hidden in zip(effects, again, strict=True):
             found[masked] = np.where(is_idle[masked], hidden, found[masked])
     return effects
@@ -92,12 +95,16 @@ def _votes(gains: Floats, excess: Floats) -> Floats:
     return np.maximum(gains, 0) * np.sign(np.nan_to_num(excess))
 
 
-def _unmasked(merit: Merit, table: Table, columns: Sequence[str], profile: Floats, mended: Flags) -> Effects:
-    """The effect of each `mended` column, where the row's other such columns have the profile's values."""
+def _unmasked(
+    merit: Merit, table: Table, columns: Sequence[str], profile: Floats, mended: Flags, wanted: Flags
+) -> Effects:
+    """The effect of each `wanted` column, where the row's other `mended` columns have the profile's values."""
     effects = Effects(*np.zeros((2, *mended.shape)))
+    if not wanted.any():
+        return effects
     best = _mended(merit, table, columns, profile, mended)
     for place, name in enumerate(columns):
-        if len(rows := np.flatnonzero(mended[:, place])):
+        if len(rows := np.flatnonzero(wanted[:, place])):
             others = mended[rows] & (np.arange(len(columns)) != place)
             gains = best[rows] - _mended(merit, table.take(rows), columns, profile, others)
             effects.sizes[rows, place] = np.minimum(-gains.mean(axis=1), 0)
