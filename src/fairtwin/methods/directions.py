@@ -35,12 +35,11 @@ def inherited_monotone(
 ) -> dict[str, int]:
     """Constraints on the model inside would not survive its average over twins, so the final score takes them on."""
     table, model = data.table, unwrapped(estimator)
-    if not has_monotone(model):
+    # Of several classes they hold each one's raw score, and so no chance even of the estimator's own.
+    if not has_monotone(model) or target.loss.outputs > 1:
         return dict(stated or {})
     ordered = [name for name in table.schema.ordinary if name not in table.schema.categories]
-    if target.loss.outputs > 1:  # they hold every class's raw score, and so no class's chance
-        signs = {}
-    elif own_monotone(model) and is_fitted_model(estimator):
+    if own_monotone(model) and is_fitted_model(estimator):
         signs = own_monotone(model, columns_taken(adapted(model), table.schema.names))
     elif own_monotone(model):
         check_lengths(model, list(table.frame.columns))
