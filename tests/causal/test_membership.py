@@ -4,6 +4,8 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import LinearRegression
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.special import softmax
@@ -110,9 +112,9 @@ def test_both_survive_toml():
 @given(st.lists(st.integers(0, 39), min_size=1, max_size=30), st.lists(st.integers(40, 90), min_size=1, max_size=30))
 def test_a_twin_gets_a_real_number_of_the_other_band_in_the_same_order(young, old):
     cells = pd.Series(sorted(young) + sorted(old), name="age")
-    column = banded_columns(cells, protected_column("age", Assumptions("age")), (40,), "place")[0]
+    column, place = banded_columns(cells, protected_column("age", Assumptions("age")), (40,), "place")
     bands = column.encode(cells)[0]
-    twins = column.decode(1 - bands, bands, cells, np.ones(len(cells), dtype=bool))
+    twins = column.decode_banded(1 - bands, place.encode(cells)[0], cells, np.ones(len(cells), dtype=bool))
     for mine, others in ((twins[: len(young)], old), (twins[len(young) :], young)):
         assert mine.is_monotonic_increasing
         assert set(mine) <= set(others)
@@ -147,6 +149,25 @@ def test_a_fair_model_reads_the_number_and_a_blind_one_does_not(tmp_path):
     assert set(model.effects(X)) == {"pay", "x"}
     blind = FairClassifier(BANDED, method="blind").fit(X, X.pay + X.x > 2.2)
     np.testing.assert_array_equal(blind.predict_proba(X.drop(columns="age")), blind.predict_proba(X))
+
+
+@pytest.mark.parametrize("case", ["smooth", "graded", "frozen", "price"])
+def test_a_fair_score_does_not_jump_at_the_cut_between_two_bands(case):
+    """The rank within a band falls from 1 to 0 there, so a score that followed it would fall by the band's width."""
+    X = aged(800)
+    y, stated = X.pay + X.x + X.age / 20, Assumptions("age", unaffected="x", bands={"age": 45})
+    model = fairtwin.FairRegressor(stated)
+    if case == "graded":
+        X["pay"] = X["pay"].round()
+    elif case == "frozen":
+        model.set_params(estimator=FrozenEstimator(LinearRegression().fit(X, y)))
+    elif case == "price":
+        X, y = X.drop(columns="pay"), np.exp(y / 4)
+        model.set_params(loss="gamma")
+    near = X[X.age.between(43, 46)]
+    under, over = (model.fit(X, y).predict(near.assign(age=44)), model.predict(near.assign(age=45)))
+    assert abs(under.mean() - over.mean()) < 0.2 * y.std()
+    assert np.corrcoef(model.predict(X), X.x)[0, 1] > 0.8
 
 
 def test_probabilities_are_calibrated_for_the_people_that_weighted_rows_stand_for():

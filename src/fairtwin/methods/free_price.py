@@ -28,14 +28,18 @@ def has_free_price(problem: Problem) -> bool:
 
 
 def fit_free_price(problem: Problem) -> Scorer:
-    learner = fit_learner(None, problem.table, problem.design, problem.target, problem.seed)
+    design = problem.design.without(problem.table.schema.places)
+    learner = fit_learner(None, problem.table, design, problem.target, problem.seed)
     return totalled(Ordinary(Averaged(learner, problem.groups)), problem)
 
 
 def _tariff(problem: Problem, price: Scorer) -> Scorer:
     """The scorecard, or the user's trees, that is nearest to a price."""
     prices = score(price, problem.table, Rows(problem.table.values), None, "Pricing")[:, 0]
-    return BlindSearch(replace(problem, target=replace(problem.target, values=prices))).final(1.0).scorer
+    without = (*problem.without, *problem.table.schema.places)
+    return (
+        BlindSearch(replace(problem, target=replace(problem.target, values=prices), without=without)).final(1.0).scorer
+    )
 
 
 class BlindPriceSearch(Search):

@@ -17,9 +17,8 @@ MOST_MIXED = 12
 
 
 def mixture_of(problem: Problem, learner: Learner, source: TwinSource | None = None) -> Mixture:
-    return Mixture(
-        source or problem.data.fit_twins(), _some_of(problem.groups), learner, problem.uniforms, deals_draws=True
-    )
+    source, centred = source or problem.data.fit_twins(), tuple(problem.table.schema.places)
+    return Mixture(source, _some_of(problem.groups), learner, problem.uniforms, deals_draws=True, centred=centred)
 
 
 def _some_of(groups: Groups) -> Groups:

@@ -45,14 +45,17 @@ class Pairs:
         sources: Sequence[Sequence[TwinSource]],
         among: Integers,
         size: int,
+        redrawn: Sequence[str] = (),
     ) -> Self:
         """About `size` pairs. Each twin is in one of the person's other known groups, picked with equal chance.
 
-        `sources` has the versions of each causal model, among which its pairs are shared out.
+        `sources` has the versions of each causal model, among which its pairs are shared out. A twin has a random
+        rank within its band in each `redrawn` column.
         """
         rng = np.random.default_rng([data.seed, len(among)])
         known = np.array(twin_groups(data.groups))
         is_fixed = len(known) == 2 and all(len(versions) == 1 and not versions[0].uniforms for versions in sources)
+        is_fixed = is_fixed and not redrawn
         each = min(size // min(len(sources), 2), (1 if is_fixed else MOST_TWINS_EACH) * len(among))
         index = np.resize(rng.permutation(len(among)), each)
         table = data.table.take(among)
@@ -63,10 +66,11 @@ class Pairs:
         share = np.ones(each) if weight is None else weight[among[index]] / weight[among].mean()
         person = index if table.person is None else table.person[index]
         people = Sample(index, share, own, np.zeros(each, dtype=int), person)
+        codes = data.groups.codes(other[:, None]) | {name: rng.random((each, 1)) for name in redrawn}
         sets = []
         for versions in sources:
             made = [
-                draw_twins(version, rows.take(part), [data.groups.codes(other[part, None])], rng)[0]
+                draw_twins(version, rows.take(part), [Rows(codes).take(part)], rng)[0]
                 for version, part in zip(versions, np.array_split(np.arange(each), len(versions)), strict=True)
             ]
             sets.append(KeptTwins(people, None, table, data.groups, index, _joined(made)))

@@ -1,5 +1,6 @@
 """Rows set aside, with their twins, on which a method's rank gap and accuracy are measured."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -49,10 +50,14 @@ def _is_comparable(structure: Structure) -> bool:
 class Trial:
     """The twins of some people are `penalised`, those of others are for `choosing` a model, and the `checking` ones,
     of the `held` rows, are only reported on. On a tiny table nothing can be spared, and each part is every row.
+
+    Twins keep their rank within a band, unless it is `redrawn`. A score that reads the band needs that: the youngest
+    over a cut would otherwise be scored as the youngest under it, and far from those just under it.
     """
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: Problem, redrawn: Sequence[str] = ()) -> None:
         self.problem = problem
+        self.redrawn = redrawn
         target = problem.target
         folds = max(ONE_IN, -(-len(problem.table) // MOST_HELD))
         fold_of = _folds_of(problem, folds)
@@ -91,7 +96,7 @@ class Trial:
         return self._pairs([versions], self.held, DOUBTED_PAIRS)
 
     def _pairs(self, sources: list[list[TwinSource]], among: Integers, size: int) -> Pairs:
-        return Pairs.draw(self.problem.data, self.problem.target.weight, sources, among, size)
+        return Pairs.draw(self.problem.data, self.problem.target.weight, sources, among, size, self.redrawn)
 
     def places(self, people: Integers) -> Integers:
         """Among `rows`."""
@@ -115,6 +120,7 @@ class Trial:
         """Those that twins keep by the assumptions, whatever effects the causal model found."""
         changed = {
             *self.problem.table.schema.protected,
+            *self.redrawn,
             *(name for each in self.orders for name in each.structure.moving),
         }
         return [name for name in self.problem.table.values if name not in changed]

@@ -30,6 +30,8 @@ class Mixture:
     learner: Learner
     uniforms: Floats
     deals_draws: bool = False  # whether the other groups share the draws out, or each takes them all
+    # Ranks within a band. Everyone is scored as at its middle, since a rank falls from 1 to 0 at each cut.
+    centred: tuple[str, ...] = ()
     effort = 1
     rate_gap = 0.0  # where draws would leave one, it is `Aligned`
 
@@ -48,6 +50,9 @@ class Mixture:
 
     def _averaged(self, group: int, table: Table, rows: Rows) -> Floats:
         noise = self.source.abduct(rows, self.uniforms)
+        if self.centred:
+            middles = dict.fromkeys(self.centred, np.full((1, 1), 0.5))
+            rows = self.source.twin(rows, noise, self.groups.codes(group) | middles)
         others, draws = self._dealt(group, max(rows.shape[1], self.uniforms.shape[1]))
         if others[0] == others[-1]:
             twins = self.source.twin(rows, noise, self.groups.codes(others[0]))

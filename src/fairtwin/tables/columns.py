@@ -176,17 +176,17 @@ class Column:
         codes = {number: float(code) for code, number in enumerate(numbers) if number in lone}
         return [codes.get(level_number(cell), UNSEEN) for cell in cells]
 
+    def decode_banded(self, bands: Floats, places: Floats, cells: pd.Series, write: Flags) -> pd.Series:
+        """As `decode`, for a column with `cuts`: the number at each place within each band."""
+        grid = np.array([*self.quantiles, [np.nan] * len(self.quantiles[0])])
+        numbers = grid[bands.astype(int), np.minimum(places * grid.shape[1], grid.shape[1] - 1).astype(int)][write]
+        if not self.bands:
+            return _write_numbers(cells, numbers, write)
+        starts = self.banded_numbers(pd.Series(self.bands, dtype=object))
+        return _write_levels(cells, self.bands, np.searchsorted(starts, numbers), write)
+
     def decode(self, values: Floats, observed: Floats, cells: pd.Series, write: Flags) -> pd.Series:
         """A copy of `cells`, which encode to `observed`, with `values` written where `write` is set."""
-        if self.cuts:
-            write = write & (values != observed)
-            grid = np.array([*self.quantiles, [np.nan] * len(self.quantiles[0])])
-            at = np.minimum(self._banded(self.banded_numbers(cells))[1] * grid.shape[1], grid.shape[1] - 1).astype(int)
-            numbers = grid[values.astype(int), at][write]
-            if not self.bands:
-                return _write_numbers(cells, numbers, write)
-            starts = self.banded_numbers(pd.Series(self.bands, dtype=object))
-            return _write_levels(cells, self.bands, np.searchsorted(starts, numbers), write)
         if self.levels:
             return _write_levels(cells, self.levels, values[write], write)
         if self.dates:

@@ -207,11 +207,19 @@ class Table:
         keep = list(self.frame.columns if keep is None else keep)
         shape = np.broadcast_shapes((len(self), 1), *(values.shape for values in twins.values()))
         index, changed = np.repeat(self.index, shape[1]), {}
-        for column in self.schema:
-            if column.name in keep:
-                if twins[column.name] is self.values[column.name] and not as_trained:
-                    continue
-                values, observed = (np.broadcast_to(v[column.name], shape).ravel() for v in (twins, self.values))
+
+        def flat(name: str) -> list[Floats]:
+            own = self.values[name]
+            return [np.broadcast_to(side, shape).ravel() for side in (twins.get(name, own), own)]
+
+        for column in (column for column in self.schema if column.name in keep):
+            if column.cuts:
+                bands, places = flat(column.name), flat(next(c.name for c in self.schema if c.within == column.name))
+                if (write := differs(*bands) | differs(*places)).any():
+                    cells = frames.taken(self.frame[column.name], index)
+                    changed[column.name] = column.decode_banded(bands[0], places[0], cells, write)
+            elif as_trained or twins[column.name] is not self.values[column.name]:
+                values, observed = flat(column.name)
                 write = differs(values, observed)
                 if as_trained and column.levels:
                     write |= ~np.isnan(values) & (values != UNSEEN)

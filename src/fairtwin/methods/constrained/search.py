@@ -131,7 +131,7 @@ def _rounded_up(tolerance: float, parts: int) -> float:
 
 class ConstrainedSearch(Search):
     def __init__(self, problem: Problem) -> None:
-        self.trial = Trial(problem)
+        self.trial = Trial(problem, redrawn=problem.table.schema.places)
         self.problem = replace(problem, draws=_draws(self.trial))
 
     def automatic(self) -> Fit:
@@ -152,8 +152,9 @@ class ConstrainedSearch(Search):
 
         if not frontier.has_skill or is_enough(frontier.solver, TOLERANCE):
             return super().automatic()
-        # Beyond the mixture's own gap, the mixture is the better choice, if it is one.
-        last = 1.0 if self.problem.monotone else self._unaligned.gap
+        # Beyond the mixture's own gap, the mixture is the better choice, if it is one. So it is at once with bands,
+        # where a scorecard would spend a looser tolerance on the rank within a band.
+        last = 1.0 if self.problem.monotone else 0.0 if self.trial.redrawn else self._unaligned.gap
         choices = [each / 1000 for each in range(round(1000 * TOLERANCE) + 1, ceil(1000 * last) + 1)]
         # Under its own order the mixture has its skill at level rates, so those need not give way. The first walk often
         # keeps them so.
