@@ -157,6 +157,23 @@ def test_there_is_no_pass_while_the_flips_at_the_models_own_cut_off_look_over_th
     assert verdict(data, 0.05) == "inconclusive"
 
 
+def test_a_rare_class_that_only_one_group_gets_fails_and_is_named():
+    table = X[:1200].assign(pay=1 * (~MALE & (np.arange(ROWS) % 16 == 0))[:1200])
+
+    def decide(t):
+        return np.where(t["age"] > 0.5, "approve", np.where(t["pay"] == 1, "fraud", "deny"))
+
+    result = audit(decide, table, Assumptions("sex", unaffected="age", favourable="approve"))
+    assert (result.verdict(0.05), result.rank_gap["high"] < 0.05) == ("fail", True)
+    share = np.mean(decide(table[table.sex == "f"]) == "fraud")
+    assert f"“fraud” goes to {share:.1%} of “f” and 0% of “m”" in re.sub("<[^>]*>", "", result.to_html())
+
+
+def test_a_surcharge_on_one_groups_dearest_prices_fails_though_no_rank_moves():
+    result = audit(lambda t: np.exp(t["age"]) * np.where((t["sex"] == "f") & (t["age"] > 1.7), 4, 1), X, STATED)
+    assert (result.verdict(0.05), result.rank_gap["high"] < 0.005) == ("fail", True)
+
+
 def test_a_narrow_cut_off_that_shuts_out_one_group_or_one_intersection_fails():
     draw = np.random.default_rng(1)
     table = X[["age"]].assign(sex=draw.choice(list("abcdefgh"), ROWS))

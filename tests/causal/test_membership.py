@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from sklearn.frozen import FrozenEstimator
-from sklearn.linear_model import LinearRegression
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.special import softmax
+from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import LinearRegression
 
 import fairtwin
 from fairtwin import Assumptions, CausalModel, FairClassifier, FairtwinError

@@ -56,7 +56,7 @@ def test_from_a_search_to_sql_and_reasons(folder, capsys):
     (folder / "rule.py").write_text(RULE)
     options = "--in-service rule.py:score --blind --selection-rate 0.4 --only income"
     assert compare(f"{options} --save m.fairtwin --json found.json") == 0
-    assert "new rows confirm it" in " ".join(capsys.readouterr().out.split())
+    assert "found and confirmed" in " ".join(capsys.readouterr().out.split())
     found = json.loads((folder / "found.json").read_text())
     assert "rule.py" in found["provenance"]["hashes"]
     assert main([*shlex.split(found["provenance"]["command"])[1:], "--json", "again.json"]) == 0

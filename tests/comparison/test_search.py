@@ -59,7 +59,7 @@ def test_a_needless_proxy_is_found_out(found):
     assert selected.groupby(X.sex).mean().tolist() == pytest.approx([0.7, 0.7], abs=0.04)
     assert json.loads(found.to_json())["search"] == record
     assert ODD not in found.to_html()
-    assert "new rows confirm it" in repr(found)
+    assert "found and confirmed" in repr(found)
 
 
 def test_a_pick_that_collapses_when_refitted_is_not_saved(found, monkeypatch, tmp_path):

@@ -22,12 +22,13 @@ FALSE_ALARMS = 0.05  # over all slices, and in both directions
 FALSE_PASSES = 0.05  # of a model that is just over the limit
 SLIGHT_GAP = 0.02  # in rank. Where twins hardly move, a trace of error must not excuse every slice.
 # Multiples of the limit.
-NARROW_ROOM = 2.0  # for a subgroup, or a cut-off at either end: twins are least sure there, and it is the worst of many
+NARROW_ROOM = 2.0  # for a subgroup, a class, or a cut-off at either end: each is rough, and the worst of many
 UNSEEN_ROOM = 1.5  # for the most that the twins could have missed, which is the worst of many upper limits
 DIRECT_ROOM = 0.1  # for what reading the group adds to the gap
 
 _REFIT = "Fit a fair model, or search for an alternative. If you accept a column's influence, name it in `allowed`."
 _AT_CUT_OFF = "Fit a fair model with this `selection_rate`, or move the cut-off."
+_OTHER_CUT_OFF = "If you use another cut-off, state it with `threshold` or `selection_rate`."
 _MORE_ROWS = "Audit more rows, or `ignore` the columns that the model does not read."
 _FROM_NAMES = (
     "Probabilities that use the address can hide a gap or invent one, however many rows there are. Use those from "
@@ -188,6 +189,9 @@ def _slices(data: Data, figure: str) -> Iterator[GateSlice]:
         if direct := data[key]:
             adds = f"what reading the group adds to {what}{whose}"
             yield GateSlice(adds, direct[figure], room=DIRECT_ROOM, remedy=remedy)
+            if figure == RANK_GAP.name:
+                adds = f"what reading the group adds to the gap in score{whose}, as a rank gap,"
+                yield GateSlice(adds, direct["as_rank_gap"], room=DIRECT_ROOM, remedy=remedy)
 
 
 def _narrow_slices(data: Data) -> Iterator[GateSlice]:
@@ -221,12 +225,13 @@ def _narrow_slices(data: Data) -> Iterator[GateSlice]:
 def _at_cut_offs(cuts: Sequence[Data], among: str, own: End = "low") -> Iterator[GateSlice]:
     for cut in cuts:
         is_own = cut["cut_off"] == "own"
-        where = "the model's cut-off" if is_own else f"a cut-off at the {cut['cut_off']}"
+        is_end = cut["cut_off"] in ("bottom", "top")
+        where = "the model's cut-off" if is_own else f"{'a cut-off at ' * is_end}the {cut['cut_off']}"
         what = (
             f"{among}{where} sets {cut['share']:.1%} of people apart, and {cut['flip_rate']['estimate']:.1%} of "
             "decisions flip there. As a rank gap, that"
         )
-        remedy = _AT_CUT_OFF if is_own else "If you use another cut-off, state it with `threshold` or `selection_rate`."
+        remedy = _AT_CUT_OFF if is_own else _OTHER_CUT_OFF if is_end else _REFIT
         room = 1.0 if is_own else NARROW_ROOM
         yield GateSlice(what, cut["as_rank_gap"], room=room, within=own if is_own else "low", remedy=remedy)
 

@@ -12,7 +12,7 @@ from fairtwin.arrays import Flags, Floats
 from fairtwin.auditing.format import AtCutOff, Densities, Density, Figures, GroupPair, Intersection
 from fairtwin.auditing.study import Study
 from fairtwin.measure.bounds import LowerBound
-from fairtwin.measure.figures import FIGURES, FLIP_RATE, RANK_GAP, TWIN_GAP, headline_figures
+from fairtwin.measure.figures import FIGURES, FLIP_RATE, RANK_GAP, TWIN_GAP, Figure, flips_of_class, headline_figures
 from fairtwin.measure.intervals import bounded
 from fairtwin.measure.measurement import Measurement, Slice
 from fairtwin.measure.ranks import CutOff
@@ -40,6 +40,7 @@ class NamedCutOff(NamedTuple):
     cut: CutOff | None  # None for the model's own
     share: float  # that it sets apart
     unrelated: float  # the flip rate of twins with unrelated ranks
+    flips: Figure = FLIP_RATE
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,12 +91,17 @@ class TwinFigures:
         return scores
 
     def cuts(self, observed: Results) -> list[NamedCutOff]:
-        """The model's own cut-off and, unless that was stated, one near each end of the scores."""
+        """The model's own cut-off, that of each of several classes and, unless one was stated, one near each end."""
         study = self.study
         cuts = []
-        shares = np.bincount(np.unique(observed.decision, return_inverse=True)[1], study.weights) / study.weights.sum()
+        places, decision = np.unique(observed.decision.astype(int), return_inverse=True)
+        shares = np.bincount(decision, study.weights) / study.weights.sum()
         if study.rule.classes and len(shares) > 1:
             cuts.append(NamedCutOff("own", None, 1 - shares.max(), 1 - float(shares @ shares)))
+        if len(shares) > 2 and not study.rule.by_chance:  # among them all, a rare class's flips would be lost
+            for place, share in zip(places[places >= 0].tolist(), shares[places >= 0].tolist(), strict=True):
+                name = f"class {study.rule.classes[place]!r}"
+                cuts.append(NamedCutOff(name, None, share, 2 * share * (1 - share), flips_of_class(place)))
         for name in () if study.rule.cut_is_stated or study.rule.by_chance else ("bottom", "top"):
             cut = study.population.ranking.cut_off(TAIL, high=name == "top")
             if cut and cut.share <= 0.5:  # with few distinct scores, the nearest cut-off may lie at the other end
@@ -106,7 +112,7 @@ class TwinFigures:
         """Twins with unrelated ranks have a rank gap of a third, so each flip rate is also given on that scale."""
         found: list[AtCutOff] = []
         for each in cuts:
-            rate = self.measured.estimate(FLIP_RATE, where.at(each.cut))
+            rate = self.measured.estimate(each.flips, where.at(each.cut))
             unit = 3 * each.unrelated
             scaled = bounded(rate["estimate"] / unit, rate["low"] / unit, rate["high"] / unit, 0, 1)
             found.append({"cut_off": each.name, "share": float(each.share), "flip_rate": rate, "as_rank_gap": scaled})
@@ -152,7 +158,7 @@ class TwinFigures:
         That is in rank, or at the model's own cut-off.
         """
         study = self.study
-        own = [each for each in cuts if each.cut is None]
+        own = [each for each in cuts if each.name == "own"]
         found: list[Intersection] = []
         for column in (study.table.schema[name] for name in study.alongside):
             codes = study.table.values[column.name][:, 0]
@@ -190,10 +196,14 @@ class TwinFigures:
             _roughly(study, each, of or study.judged, "", DIRECT_BUDGET)
             for each in (pairing, replace(pairing, swaps_group=False))
         )
-        return {
-            figure.name: swapped.difference(kept, figure).estimate() if figure.applies(study.rule) else None
+        found = {
+            figure.name: swapped.difference(kept, figure) if figure.applies(study.rule) else None
             for figure in headline_figures()
         }
+        # A surcharge on the dearest prices moves no rank. Evenly spread scores span this many standard deviations.
+        span = np.sqrt(12) * study.own.score.std()
+        in_score = swapped.difference(kept, TWIN_GAP) * (1 / span) if span and not study.rule.is_chance else None
+        return {name: mean and mean.estimate() for name, mean in (found | {"as_rank_gap": in_score}).items()}
 
     def densities(self) -> Densities:
         study = self.study

@@ -4,7 +4,7 @@ The twin gap is TE in Zuo, Khalili and Zhang, and by group it is their TE_a.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, Self
 
@@ -184,6 +184,15 @@ SHIFT = Figure("shift", _shifts, "score", is_signed=True)
 WOULD_GAIN = Figure("would_gain", _gains, "share", "selection")
 WOULD_LOSE = Figure("would_lose", _losses, "share", "selection")
 FIGURES = [RANK_GAP, TWIN_GAP, FLIP_RATE, SHIFT, WOULD_GAIN, WOULD_LOSE]
+
+
+def flips_of_class(place: int) -> Figure:
+    """The flip rate of one class against the rest."""
+
+    def flips(paired: Paired, _: CutOff | None) -> Floats:
+        return 1.0 * ((paired.results.twins.decision == place) != (paired.results.own.decision == place))
+
+    return replace(FLIP_RATE, of=flips)
 
 
 def headline_figures() -> list[Figure]:

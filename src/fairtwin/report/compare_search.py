@@ -84,8 +84,8 @@ def headline(data: Data) -> str:
     within = f"within {margin(data)} of {reference_name(data)}"
     what = "A less discriminatory alternative" if found["less_discriminatory"] else "A model with a smaller rank gap"
     return {
-        "confirmed": f"{what} was found, and new rows confirm it: {quoted(found['pick'])}.",
-        "unconfirmed": f"The search picked {quoted(found['pick'])}, but new rows did not confirm it.",
+        "confirmed": f"{what} was found and confirmed: {quoted(found['pick'])}.",
+        "unconfirmed": f"The search picked {quoted(found['pick'])}, but could not confirm it.",
         "inconclusive": "The search is inconclusive. It picked nothing, and cannot show that there is nothing to find.",
         "none": f"No candidate was both clearly fairer and {within}.",
     }[found["outcome"]]

@@ -134,8 +134,9 @@ def _ratios(data: Data, row: Data) -> Iterator[str]:
 def _harmed(data: Data) -> Iterator[str]:
     unit = score_unit(data)
     is_amount = bool(data["model"]["amount"]) and not data["model"]["has_decisions"]
+    units = "rows" if data["assumptions"].get("person") else "people"
     for row in sorted(data["harmed"] or (), key=lambda row: -row["harmed"])[:MOST_NAMED]:
-        yield f"{row['harmed']:,.0f} of the {row['people']:,.0f} people in {name_of(row)} would more likely than not"
+        yield f"{row['harmed']:,.0f} of the {row['people']:,.0f} {units} in {name_of(row)} would more likely than not"
         better = "done better" if data["model"]["favourable"] is None else "had the favourable decision"
         yield f"have {better} in {name_of(row, 'reference')}."
         if is_amount:

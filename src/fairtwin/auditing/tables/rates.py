@@ -54,6 +54,7 @@ def group_rates(observed: Observed, partition: Partition) -> list[Row]:
             mine = np.flatnonzero(members == group)
             row: Row = {"count": len(mine), "weight": float(weight[mine].sum()) if observed.is_weighted else None}
             row["selected"] = None if observed.selected is None else int(observed.selected[mine].sum())
+            row["decision_rates"] = _decision_rates(observed, mine)
             row["mean_score"] = observed.mean(observed.scores, mine).estimate(*observed.rule.score_bounds)
             row["selection_rate"], row["impact_ratio"] = selection.rate_and_ratio(draw, group)
             row["reference_ratio"] = selection.ratio(draw, group, partition.reference)
@@ -82,6 +83,12 @@ def group_rates(observed: Observed, partition: Partition) -> list[Row]:
 
 def is_below_four_fifths(ratio: Estimate) -> bool:
     return ratio["estimate"] < FOUR_FIFTHS - 1e-12  # exactly four fifths is not below, however it rounds
+
+
+def _decision_rates(observed: Observed, mine: Integers) -> list[Estimate | None]:
+    """Of each class, if there are several."""
+    classes = len(observed.rule.classes)
+    return [observed.rate(observed.results.decision == place, mine) for place in range(classes if classes > 2 else 0)]
 
 
 def _standardised_difference(observed: Observed, mine: Integers, reference: Integers) -> Estimate | None:

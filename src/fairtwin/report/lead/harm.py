@@ -180,7 +180,9 @@ def who(data: Data, harm: Harm, ruling: Ruling) -> Iterator[Line]:
             yield {Need.MUST: f"So too in {counted(more, 'more protected column')}."}
     else:
         doubt = ", which does not rule out harm" * (ruling.verdict != "pass")
-        yield {Need.MUST: f"No whole group is clearly worse off{doubt}."}
+        in_class = " in the favourable class" * (len(data["model"]["classes"]) > 2)
+        yield {Need.MUST: f"No whole group is clearly worse off{in_class}{doubt}."}
+    yield from _widest_class(data)
     yield from _widest_pair(data)
     yield from _pay_gaps(data) if groups.is_pay(data) else _lowest_ratio(data)
     for row in review.misled_by_pooling(data)[:1]:
@@ -216,6 +218,20 @@ def _widest_pair(data: Data) -> Iterator[Line]:
         flips = pair["flip_rate"] and pair["flip_rate"]["low"] > 0 and SHARE.number(pair["flip_rate"]["estimate"])
         size = f"{flips} of decisions differ" if flips else f"the rank gap is {pair['rank_gap']['estimate']:.3g}"
         yield {Need.SHOULD: f"Between {name_of(pair)} and {name_of(pair, 'other')}, {size}."}
+
+
+def _widest_class(data: Data) -> Iterator[Line]:
+    """Of several classes, groups may get the favourable one alike, and the worst very differently."""
+    found = []
+    for view in views(data):
+        rows = [row for row in own_groups(view) if row["decision_rates"] and not row["unknown"]]
+        for place, label in enumerate(data["model"]["classes"] if rows else ()):
+            rates = [(row["decision_rates"][place], name_of(row)) for row in rows]
+            most, least = max(rates, key=lambda each: each[0]["low"]), min(rates, key=lambda each: each[0]["high"])
+            shares = series([f"{SHARE.number(rate['estimate'])} of {name}" for rate, name in (most, least)])
+            found.append((most[0]["low"] - least[0]["high"], f"{quoted(label)} goes to {shares}."))
+    if found and max(found)[0] > 0:
+        yield {Need.CAVEAT: max(found)[1]}
 
 
 def _pay_gaps(data: Data) -> Iterator[Line]:

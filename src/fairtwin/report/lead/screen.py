@@ -17,7 +17,10 @@ def first_screen(data: Data, ruling: Ruling) -> Data:
     harm = harm_in(data, ruling)
     chart = _chart(data, harm)
     by = series(list(map(quoted, data["reference"])))
-    lede = f"{counted(data['rows'], 'person', 'people')} by {by}, each beside their twin: themselves in another group."
+    people = (
+        counted(data["rows"], "row") if data["assumptions"].get("person") else counted(data["rows"], "person", "people")
+    )
+    lede = f"{people} by {by}, each beside their twin: themselves in another group."
     fixed = [data["model"]["name"], lede, ruling.word, ruling.terms, chart["caption"]]
     fixed += [text for bars in chart["bars"] for bar in bars for text in (bar["label"], bar["number"])]
     parts = {
