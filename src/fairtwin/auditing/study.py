@@ -23,7 +23,7 @@ from fairtwin.measure.replicates import FITTED, OTHER_HALF, Parts, Sample, Versi
 from fairtwin.measure.results import DecisionRule, Results, Subject
 from fairtwin.measure.twins import Pairing, Replication, StreamedTwins, judged_groups, twin_groups
 from fairtwin.running import progress
-from fairtwin.tables.groups import Groups
+from fairtwin.tables.groups import LEAST_REFERENCE, Groups
 from fairtwin.tables.schema import Table
 
 REDRAWS = 10
@@ -87,7 +87,9 @@ class Study:
 
     @property
     def unknown(self) -> tuple[int, ...]:
-        return tuple(group for group in self.groups.seen if group not in self.known)
+        """Empty if they have too few people between them to compare."""
+        groups = [group for group in self.groups.seen if group not in self.known]
+        return tuple(groups) if self.groups.counts[groups].sum() >= LEAST_REFERENCE else ()
 
     @cached_property
     def judged(self) -> tuple[int, ...]:

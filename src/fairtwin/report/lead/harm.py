@@ -189,7 +189,8 @@ def who(data: Data, harm: Harm, ruling: Ruling) -> Iterator[Line]:
         yield {Need.CAVEAT: review.pooling_fault(data, row), Need.MAY: review.pooling(data)[0]}
     if (worst := clearest_subgroup(data)) and not any(worst["where"] in each.finding for each in ruling.reasons[:1]):
         need = Need.SHOULD if harm.harmed and ruling.verdict != "pass" else Need.CAVEAT
-        brief = f"The gap is clearest in {name_of(worst)} where {visible(worst['where'])}."
+        start = "In the favourable class, the" if len(data["model"]["classes"]) > 2 else "The"
+        brief = f"{start} gap is clearest in {name_of(worst)} where {visible(worst['where'])}."
         yield {need: brief, Need.MAY: " ".join(subgroup(data))}
     if (money := data["premiums"]) and money["moved"] and money["moved"]["low"] > 0:
         moved = SHARE.number(money["moved"]["estimate"] / money["total"])
